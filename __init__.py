@@ -29,12 +29,12 @@ if TYPE_CHECKING:
     from .judges.model import model_judge as model_judge
     from .judges.panel import panel as panel
     from .models.model import Model as Model
-    from .runs.report import render_report as render_report
-    from .runs.store import open_store as open_store
+    from .report import render_report as render_report
     from .search import MCTS as MCTS
     from .search import Beam as Beam
     from .search import BestFirst as BestFirst
     from .search import BestOfN as BestOfN
+    from .stores.base import open_store as open_store
 
 # Each name is imported when it is first used, so that `forelook --help` does not wait for LangGraph.
 _EXPORTS = {
@@ -54,8 +54,8 @@ _EXPORTS = {
     "judges.model": ("model_judge",),
     "judges.panel": ("panel",),
     "models.model": ("Model",),
-    "runs.report": ("render_report",),
-    "runs.store": ("open_store",),
+    "report": ("render_report",),
+    "stores.base": ("open_store",),
     "search": ("MCTS", "Beam", "BestFirst", "BestOfN"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -9,9 +9,9 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
-from .core.flow import calling
 from .core.text import to_json
 from .models.reply import estimate_tokens
+from .runtime.waiting import calling
 
 __all__ = ["FunctionModel", "ScriptedModel"]
 

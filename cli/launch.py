@@ -16,11 +16,11 @@ from langgraph.types import Command, Interrupt
 
 from ..core.errors import ForelookError, UsageError, redact
 from ..core.settings import ADJUSTABLE
-from ..core.threads import in_thread
 from ..graphs.compiled import Graph
-from ..nodes.bookends import task_of
-from ..runs.store import Store, is_url, open_store
-from ..runs.stored import COMMAND, find_run, load_run
+from ..nodes.lifecycle import task_of
+from ..runtime.threads import in_thread
+from ..stores.base import Store, is_url, open_store
+from ..stores.stored_runs import COMMAND, find_run, load_run
 from . import views, wiring
 from .asking import ask_person
 from .console import as_json, err, note, print_json, say

@@ -7,7 +7,8 @@ import typer
 
 from ..core.errors import ForelookError, UsageError, describe, redact
 from ..core.text import visible
-from . import evaluate, running, stored
+from . import running, stored
+from .eval.command import evaluate_command
 
 app = typer.Typer(
     help="Search over candidate answers (LATS), or act with predictions (PreAct).",
@@ -19,7 +20,7 @@ app = typer.Typer(
 app.command("search")(running.search)
 app.command("act")(running.act)
 app.command("resume")(running.resume)
-app.command("eval")(evaluate.evaluate_command)
+app.command("eval")(evaluate_command)
 app.command("runs")(stored.runs)
 app.command("show")(stored.show)
 app.command("report")(stored.report)

@@ -10,11 +10,11 @@ from ..core.text import one_line
 from . import options as o
 
 if TYPE_CHECKING:
-    from ..runs.store import Store
+    from ..stores.base import Store
 
 
 def existing_store(place: str) -> "Store":
-    from ..runs.store import is_url, open_store
+    from ..stores.base import is_url, open_store
 
     if not is_url(place) and not Path(place).expanduser().exists():
         raise UsageError(f"There is no store at {redact(place)}. Name the one that holds the run with --store.")
@@ -23,7 +23,7 @@ def existing_store(place: str) -> "Store":
 
 def runs(store: o.Store = o.DEFAULT_STORE, as_json: o.Json = False) -> None:
     """List the stored runs, newest first."""
-    from ..runs.stored import summaries
+    from ..stores.stored_runs import summaries
     from .console import print_json, say
 
     rows = []
@@ -49,9 +49,9 @@ def show(
     mermaid: Annotated[bool, Option("--mermaid", help="Print the tree or the steps as a Mermaid flowchart.")] = False,
 ) -> None:
     """Print a stored run, finished or not."""
-    from ..runs.diagnostics import warnings_of
-    from ..runs.mermaid import to_mermaid
-    from ..runs.stored import load_run
+    from ..report.diagnostics import warnings_of
+    from ..report.mermaid import to_mermaid
+    from ..stores.stored_runs import load_run
     from . import views
     from .console import print_json, say
 
@@ -79,8 +79,8 @@ def report(
     store: o.Store = o.DEFAULT_STORE,
 ) -> None:
     """Write a run as one HTML page that opens offline."""
-    from ..runs.report import render_report
-    from ..runs.stored import load_run
+    from ..report import render_report
+    from ..stores.stored_runs import load_run
     from .console import say
     from .files import open_output
 
@@ -110,7 +110,7 @@ def delete(thread: o.Thread, store: o.Store = o.DEFAULT_STORE) -> None:
 
 def sample_db(file: Annotated[Path, Argument(metavar="FILE", help="A SQLite file that does not exist yet.")]) -> None:
     """Write a small database of a tea shop, to try `act` on."""
-    from ..graphs.demo_shop import create_shop
+    from ..environments.sql.demo_shop import create_shop
     from .console import say
 
     try:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from ..core.errors import redact
 from ..core.text import one_line
-from ..nodes.preact.parts import action_text
+from ..nodes.preact.agent import action_text
 from ..search.tree import Node, Tree
 from .console import styled
 from .options import DEFAULT_STORE

@@ -24,8 +24,8 @@ from ..judges.model import model_judge
 from ..judges.panel import panel
 from ..models.clients import default_name, is_local
 from ..models.model import Model
-from ..runs.store import is_url
 from ..search import STRATEGIES, Strategy
+from ..stores.base import is_url
 from .console import note
 
 Command = dict[str, Any]

@@ -1,1 +1,1 @@
-"""Records, budget, errors and the drivers that every other folder builds on."""
+"""Records, errors and limits, which every other folder builds on."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.errors import UsageError
-from ..core.flow import calling
-from ..core.jobs import Plan
 from ..core.records import Action, Outcome
+from ..runtime.jobs import Plan
+from ..runtime.waiting import calling
 from .base import Environment
 from .stepping import PlannedEnvironment, models_of, take
 

@@ -9,10 +9,10 @@ from ..core.errors import UsageError
 from ..core.records import Action, Outcome, ToolSpec
 from ..core.text import one_line, storable
 from .base import Environment
-from .sql_postgres import Postgres
-from .sql_results import Engine, Limits, QueryError, first_word, show_tables
-from .sql_scratch import Scratch, freeze
-from .sql_sqlite import SqliteFile
+from .sql.postgres import Postgres
+from .sql.results import Engine, Limits, QueryError, first_word, show_tables
+from .sql.scratch import Scratch, freeze
+from .sql.sqlite import SqliteFile
 
 _READS = {"select", "with", "values", "table", "show", "explain", "pragma"}
 _CHANGES = re.compile(r"'[^']*'|\"[^\"]*\"|\b(insert|update|delete|into)\b", re.IGNORECASE)

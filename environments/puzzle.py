@@ -9,8 +9,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ..core.errors import ModelError, UsageError
-from ..core.flow import Flow
-from ..core.jobs import Job, Plan, relayed
 from ..core.records import Action, Outcome, ToolSpec
 from ..core.text import clip, quoted, storable
 from ..models import schemas
@@ -20,6 +18,8 @@ from ..models.replies import Unreadable, read_object
 from ..models.replies.reply import REFUSAL, scan
 from ..models.reply import Reply
 from ..prompts import Overrides, Prompts, paragraphs
+from ..runtime.jobs import Job, Plan, relayed
+from ..runtime.waiting import Flow
 from .stepping import FINISH, PlannedEnvironment
 
 T = TypeVar("T")

@@ -6,13 +6,13 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from ..core import flow
 from ..core.errors import mask
-from ..core.jobs import Plan, unmetered, use
 from ..core.limits import OBSERVATION_CHARS
 from ..core.records import Action, Outcome, ToolSpec
 from ..core.text import clip, storable, to_json
 from ..models.model import Model
+from ..runtime import waiting as flow
+from ..runtime.jobs import Plan, unmetered, use
 from .arguments import BadAction, checked_action
 from .base import Environment
 

@@ -8,7 +8,6 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from ..core import flow
 from ..core.errors import ForelookError, ModelError
 from ..core.records import Action
 from ..core.text import clip, one_line, quoted, to_json
@@ -18,11 +17,12 @@ from ..models.model import Model, Request
 from ..models.replies import read_score
 from ..models.reply import Reply
 from ..prompts import Prompts, paragraphs
+from ..runtime import waiting as flow
 from .cases import Case
-from .crew import Crew
 from .folder import Folder
 from .journal import Record
 from .metered import MeteredModel
+from .scheduler import Scheduler
 
 _SCALES = {"diversity": (0, 100, ("first", "second")), "direction": (-1, 3, ("score",))}
 
@@ -35,15 +35,17 @@ class _Question:
     """The texts to show, by their tags."""
 
 
-def analyse(folder: Folder, crew: Crew, cases: list[Case], judge: Model) -> None:
+def analyse(folder: Folder, scheduler: Scheduler, cases: list[Case], judge: Model) -> None:
     questions = [question for case in cases for question in _questions(folder, case, judge.name)]
     folder.amend(analyses={"judge": judge.name, "questions": Counter(q.about["id"] for q in questions)})
     records = folder.analyses.records
     replies = {(to_json(record["about"]), record["turn"]): record["reply"] for record in records if "reply" in record}
     answered = {to_json(record["about"]) for record in records if "scores" in record}
-    model = MeteredModel(judge, partial(crew.spend, "analyses"), "judge")
-    chores = [partial(_put, folder, crew, model, replies, q) for q in questions if to_json(q.about) not in answered]
-    crew.do("analyses", chores, len(questions))
+    model = MeteredModel(judge, partial(scheduler.spend, "analyses"), "judge")
+    chores = [
+        partial(_put, folder, scheduler, model, replies, q) for q in questions if to_json(q.about) not in answered
+    ]
+    scheduler.do("analyses", chores, len(questions))
 
 
 def _questions(folder: Folder, case: Case, judge: str) -> Iterator[_Question]:
@@ -85,7 +87,9 @@ def _trail(row: Record) -> list[str]:
     return trail
 
 
-def _put(folder: Folder, crew: Crew, judge: Model, replies: dict[tuple[str, int], Reply], question: _Question) -> None:
+def _put(
+    folder: Folder, scheduler: Scheduler, judge: Model, replies: dict[tuple[str, int], Reply], question: _Question
+) -> None:
     """Ask one question. Each reply is kept as it arrives, so that not even a re-ask is paid for twice."""
     about, prompts = question.about, Prompts()
     low, high, keys = _SCALES[about["analysis"]]
@@ -111,4 +115,4 @@ def _put(folder: Folder, crew: Crew, judge: Model, replies: dict[tuple[str, int]
     except Unanswered:
         folder.analyses.append({"about": about, "scores": None})
     except ModelError as error:
-        crew.suspect(about["id"], error)
+        scheduler.suspect(about["id"], error)

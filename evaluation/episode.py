@@ -10,10 +10,10 @@ from ..core.records import Action, Attempt
 from ..core.text import clip
 from ..environments.puzzle import declines
 from ..graphs.compiled import Graph
-from ..nodes.lats.parts import Search
-from ..nodes.preact.parts import attempt_of
+from ..nodes.lats.search import Search
+from ..nodes.preact.agent import attempt_of
 from ..nodes.preact.state import current_steps
-from ..runs.store import Store
+from ..stores.base import Store
 from .arms import Arm
 from .cases import Case
 from .journal import Record

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from ..core.errors import ThreadBusyError, UsageError
 from ..core.text import storable, to_json
 from ..environments.stepping import models_of
-from ..runs.store import open_store
+from ..stores.base import open_store
 from .cases import Case
 from .journal import Journal, Record, explained, parse, read_journal, write_json
 

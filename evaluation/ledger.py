@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..core.budget import Meter, Usage, no_usage, plus
-from ..core.flow import Flow
 from ..environments.puzzle import is_refusal
 from ..models.reply import Reply
+from ..runtime.waiting import Flow
 from .journal import Journal, Record
 
 

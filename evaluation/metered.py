@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from ..core.flow import Flow
-from ..core.jobs import Job, Plan, relayed
 from ..core.records import Action, Attempt, Outcome
 from ..environments.stepping import PlannedEnvironment
 from ..judges.base import Judge, Ruling, Scene
 from ..models.model import Model, Request
 from ..models.reply import Reply
+from ..runtime.jobs import Job, Plan, relayed
+from ..runtime.waiting import Flow
 
 T = TypeVar("T")
 

@@ -14,18 +14,18 @@ from ..core.settings import LatsSettings, checked
 from ..environments.base import Environment
 from ..environments.tools import ToolLike, as_environment
 from ..models.model import Model, ModelLike, as_model
-from ..nodes.bookends import check_prices, shared_defaults
-from ..runs.stored import find_run
+from ..nodes.lifecycle import check_prices, shared_defaults
+from ..stores.stored_runs import find_run
 from .analyses import analyse as analyse_runs
 from .arms import Arm, Arms, read_arms
 from .cases import Case
-from .crew import Crew, Progress
 from .episode import play, row_of, thread_of
 from .folder import Folder, fingerprint, open_folder
 from .ledger import Ledger, Stopped
-from .sets.tasks import checker_name
+from .scheduler import Progress, Scheduler
 from .sources import Checker, Tasks, in_turn, load_sets
 from .summary import publish
+from .tasks.loading import checker_name
 
 
 def evaluate(
@@ -75,17 +75,17 @@ def evaluate(
 
     with open_folder(Path(out).expanduser(), plan) as folder:
         ledger = Ledger(folder.calls, {**settings, "prices": folder.plan["prices"]})
-        crew = Crew(ledger, concurrency, progress)
+        scheduler = Scheduler(ledger, concurrency, progress)
         runs = _outstanding(folder, ledger, cases, compared)
-        chores = [partial(_run, folder, crew, case, arm, agent, budget) for case, arm in runs]
+        chores = [partial(_run, folder, scheduler, case, arm, agent, budget) for case, arm in runs]
         total = sum(not case.skipped for case in cases) * len(compared)
-        if crew.do("runs", chores, total) and analyst and not ledger.stopped:
-            analyse_runs(folder, crew, cases, analyst)
-        if crew.failure is None:
+        if scheduler.do("runs", chores, total) and analyst and not ledger.stopped:
+            analyse_runs(folder, scheduler, cases, analyst)
+        if scheduler.failure is None:
             return publish(folder.path)
         with suppress(ForelookError):
             publish(folder.path)
-        raise crew.failure
+        raise scheduler.failure
 
 
 def _check(out: object, kind: str, limit: object, host: object, analyse: bool, judge: object, progress: object) -> None:
@@ -134,18 +134,18 @@ def _outstanding(folder: Folder, ledger: Ledger, cases: list[Case], arms: list[A
     return new + failed
 
 
-def _run(folder: Folder, crew: Crew, case: Case, arm: Arm, model: Model, budget: Budget) -> None:
+def _run(folder: Folder, scheduler: Scheduler, case: Case, arm: Arm, model: Model, budget: Budget) -> None:
     thread = thread_of(case, arm)
     try:
-        graph = arm.graph(case, model, budget, partial(crew.spend, thread), folder.store)
+        graph = arm.graph(case, model, budget, partial(scheduler.spend, thread), folder.store)
         facts = play(case, arm, graph, folder.store)
     except (Stopped, StoreError):
         raise
     except (Exception, SystemExit) as error:
         if isinstance(error, ModelError) and (case.id, arm.name) not in folder.rows:
-            crew.suspect(case.id, error)
+            scheduler.suspect(case.id, error)
         stored = find_run(folder.store, thread)
         output = stored.output if stored else None
         said = redact(str(error)) if isinstance(error, ForelookError) else describe(error)
         facts = {"error": said, "output": output, "answer": output and output["answer"]}
-    folder.record(row_of(case, arm, crew.ledger.tally, facts))
+    folder.record(row_of(case, arm, scheduler.ledger.tally, facts))

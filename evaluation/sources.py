@@ -10,9 +10,10 @@ from typing import Any
 from ..core.errors import UsageError
 from ..environments.base import Environment
 from ..models.model import ModelLike
+from .agentbench import db, household, puzzles, shell
 from .cases import Case
-from .sets import db, household, puzzles, shell, tasks
-from .sets.table_records import Record
+from .tasks import loading
+from .tasks.records import Record
 
 Tasks = str | os.PathLike[str] | Sequence[Mapping[str, Any] | Case]
 Checker = Callable[..., object] | str | None
@@ -41,7 +42,7 @@ def load_sets(
         "os": lambda path: shell.load(path, scripts=scripts),
         "alfworld": household.load,
         "ltp": lambda path: puzzles.load(path, host=host),
-        "tasks": lambda path: tasks.load(path, checker=checker, env=env),
+        "tasks": lambda path: loading.load(path, checker=checker, env=env),
     }
     if kind != "all":
         return {kind: loaders[kind](Path(given))}
@@ -74,9 +75,9 @@ def _case(number: int, item: object, checker: Checker) -> Case:
     record = Record(f"Item {number}", {key: value for key, value in item.items() if key != "checker"})
     checker = item.get("checker") or checker
     try:
-        task, name = tasks.task_in(record), tasks.cell_text(item.get("id")) or str(number)
-        reference = tasks.cell_text(item.get("expected"))
+        task, name = loading.task_in(record), loading.cell_text(item.get("id")) or str(number)
+        reference = loading.cell_text(item.get("expected"))
     except TypeError:
         raise UsageError(f"Item {number} has a task, id or expected answer that is not text or JSON data.") from None
-    grade = tasks.checker_for(checker)(record) if checker else tasks.matcher_for(record, decimal_commas=False)
+    grade = loading.checker_for(checker)(record) if checker else loading.matcher_for(record, decimal_commas=False)
     return Case(name, task, grade, reference=reference)

@@ -12,8 +12,8 @@ from .folder import ANALYSES, CALLS, RESULTS, SUMMARY, TABLE, read_plan
 from .foresight import foresight
 from .journal import Record, read_journal, write_json
 from .ledger import Tally
-from .sets.table_files import write_csv
 from .stats import mean, paired, wilson
+from .tasks.files import write_csv
 
 _COLUMNS = ("id", "arm", "success", "score", "task", "answer", "stop_reason", "error", "skipped", "told_by_grader")
 _ROLES = ("agent", "host", "judge")

@@ -18,12 +18,12 @@ from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer, Command
 
-from ..core import flow
 from ..core.errors import UsageError
-from ..core.flow import Call, Flow
 from ..core.settings import overrides
-from ..nodes.bookends import task_of
+from ..nodes.lifecycle import task_of
 from ..nodes.run import INVOCATION
+from ..runtime import waiting as flow
+from ..runtime.waiting import Call, Flow
 from .threads import OVERRIDES, Invocation, Locking, Wiring, hold, without_checkpoint
 
 # Depth, steps and budget end a run. LangChain's `batch` and pipes would otherwise end it after 25 nodes.

@@ -17,10 +17,10 @@ from ..judges.panel import JudgeLike
 from ..models.model import ModelLike
 from ..nodes.lats.expand import expand
 from ..nodes.lats.finish import finish
-from ..nodes.lats.parts import assemble
 from ..nodes.lats.prune import after_prune, prune
 from ..nodes.lats.reflect import reflect
 from ..nodes.lats.score import score
+from ..nodes.lats.search import assemble
 from ..nodes.lats.start import start
 from ..nodes.lats.state import LatsOutput, LatsState
 from ..nodes.run import GraphNode

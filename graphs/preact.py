@@ -14,9 +14,9 @@ from ..environments.base import Environment
 from ..environments.tools import ToolLike
 from ..models.model import ModelLike
 from ..nodes.preact.act import act
+from ..nodes.preact.agent import assemble
 from ..nodes.preact.finish import finish
 from ..nodes.preact.observe import observe
-from ..nodes.preact.parts import assemble
 from ..nodes.preact.predict import predict
 from ..nodes.preact.reflect import after_reflect
 from ..nodes.preact.reflect import reflect as reflect_node

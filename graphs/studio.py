@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 from ..environments.database import Database
+from ..environments.sql.demo_shop import create_shop
 from ..models.clients import default_name, is_local
 from ..models.model import Model
-from .demo_shop import create_shop
 from .lats import create_lats
 from .preact import create_preact
 

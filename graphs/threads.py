@@ -12,12 +12,12 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 
 from ..core.errors import UsageError
-from ..core.flow import Call, Flow
 from ..core.formats import check_format
 from ..core.settings import ADJUSTABLE, Schema
-from ..nodes.bookends import check_prices
-from ..nodes.lats.parts import Search
-from ..nodes.preact.parts import Agent
+from ..nodes.lats.search import Search
+from ..nodes.lifecycle import check_prices
+from ..nodes.preact.agent import Agent
+from ..runtime.waiting import Call, Flow
 
 OVERRIDES = "forelook_overrides"
 """The key in a checkpoint's metadata of the settings from `context`. A crash may come before `start` stores them."""

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core import flow
-from ..core.jobs import Plan, truth, unmetered, use
 from ..core.records import Attempt, Verdict
 from ..core.text import clip, storable
 from ..models.model import Model
 from ..prompts import Prompts
+from ..runtime import waiting as flow
+from ..runtime.jobs import Plan, truth, unmetered, use
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """A model as a judge."""
 
 from ..core.errors import UsageError
-from ..core.jobs import Plan
 from ..core.records import Attempt
 from ..core.text import clip, quoted
 from ..models import schemas
@@ -10,6 +9,7 @@ from ..models.model import ModelLike, Request, as_model
 from ..models.replies import read_score
 from ..models.reply import Reply
 from ..prompts import paragraphs, quoting
+from ..runtime.jobs import Plan
 from .base import Judge, Ruling, Scene
 
 

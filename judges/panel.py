@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.errors import UsageError
-from ..core.jobs import Plan, together
 from ..core.records import Attempt
 from ..models.ask import Spent
 from ..models.model import ModelLike, is_model
+from ..runtime.jobs import Plan, together
 from .base import FunctionJudge, Judge, Ruling, Scene
 from .model import model_judge
 

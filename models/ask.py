@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from ..core.jobs import Job, Plan, do
 from ..core.text import clip
 from ..prompts import Prompts
+from ..runtime.jobs import Job, Plan, do
 from .model import Model, Request
 from .replies import Unreadable
 from .reply import Reply

@@ -14,8 +14,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.runnables import Runnable, ensure_config
 
 from ..core.errors import ModelError, UsageError, describe, redact
-from ..core.flow import Call, Flow, pause
 from ..core.limits import RESPONSE_BYTES
+from ..runtime.waiting import Call, Flow, pause
 from . import clients
 from .dialects import Dialect, dialect_of, request_options, speaks_openai
 from .faults import ADVICE, Fault, classify, retry_after

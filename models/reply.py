@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from ..core.budget import Bill
 from ..core.limits import REPLY_CHARS
 from ..core.text import storable, to_json
-from .odds import expected_score
+from .logprobs import expected_score
 
 
 class Reply(TypedDict, total=False):

@@ -1,6 +1,5 @@
 """Writing a lesson about a failed try, for both graphs."""
 
-from ..core.jobs import Plan
 from ..core.records import Attempt
 from ..core.text import clip
 from ..models import schemas
@@ -8,6 +7,7 @@ from ..models.ask import Unanswered, ask
 from ..models.model import Model, Request
 from ..models.replies import read_note
 from ..prompts import Prompts, paragraphs, quoting
+from ..runtime.jobs import Plan
 
 
 def write_lesson(model: Model, prompts: Prompts, attempt: Attempt, ending: str, room: int = 24_000) -> Plan[str]:

@@ -17,7 +17,7 @@ from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from typing_extensions import TypedDict
 
 from ..core.budget import Bill
-from ..core.flow import Call, Flow
+from ..runtime.waiting import Call, Flow
 
 _CHANNEL = "forelook:receipt"
 _NAMESPACE = uuid.UUID("5f0b7f0e-3c0b-4d0c-9a57-6f72656c6f6b")

@@ -11,12 +11,12 @@ from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.errors import GraphBubbleUp, GraphDrained
 from langgraph.runtime import get_runtime
 
-from ..core import flow
 from ..core.budget import Meter, no_usage, price_of
-from ..core.flow import Flow, Parallel
 from ..core.formats import check_format
-from ..core.jobs import Job, Plan, relayed
 from ..models.clients import is_local
+from ..runtime import waiting as flow
+from ..runtime.jobs import Job, Plan, relayed
+from ..runtime.waiting import Flow, Parallel
 from .receipts import Receipt, Receipts
 from .state import Clock, Update
 

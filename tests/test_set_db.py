@@ -5,7 +5,7 @@ import pytest
 
 from forelook.core.errors import UsageError
 from forelook.core.records import Action, Attempt
-from forelook.evaluation.sets.db import load
+from forelook.evaluation.agentbench.db.tasks import load
 
 ROWS = [["Zoë", "9", "a\nb"], ["Al", "10", "it's"], ["Bo", "100 m", "50%"]]
 

@@ -8,8 +8,8 @@ import pytest
 
 from forelook.core.errors import UsageError
 from forelook.core.records import Attempt
-from forelook.evaluation.sets.table_files import write_csv, xlsx_rows
-from forelook.evaluation.sets.tasks import load
+from forelook.evaluation.tasks.files import write_csv, xlsx_rows
+from forelook.evaluation.tasks.loading import load
 
 CLEAN = 'id,task,expected\na,"Where, in France?",Café\nb,Half of 7,3.5\n'
 READ = [("a", "Where, in France?", "Café"), ("b", "Half of 7", "3.5")]

@@ -8,8 +8,8 @@ import pytest
 from forelook.core.errors import UsageError
 from forelook.environments.household import Household
 from forelook.environments.shell import Shell
-from forelook.evaluation.sets import household, shell
-from forelook.evaluation.sets.shell_compare import COMPARATORS
+from forelook.evaluation.agentbench import household, shell
+from forelook.evaluation.agentbench.shell.comparators import COMPARATORS
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 

@@ -1,1 +1,1 @@
-"""Loaders and graders, one module for each kind of task file."""
+"""The task loaders under the import paths that the manual of version 0.1 gave."""

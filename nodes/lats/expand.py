@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from ...core.jobs import Plan, together
 from ...core.limits import TREE_NODES
 from ...core.text import similarity
+from ...runtime.jobs import Plan, together
 from ...search.tree import Node
 from ..run import Run
 from ..state import Update
-from .parts import Search
 from .propose import propose
+from .search import Search
 from .state import LatsState, Order
 
 

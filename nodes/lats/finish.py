@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from ...search.diagnostics import diagnose
 from ...search.tree import Node, Tree
-from ..bookends import closing
+from ..lifecycle import closing
 from ..run import Run
 from ..state import Update
-from .parts import Search
+from .search import Search
 from .state import LatsState
 
 UNFINISHED = "The answer is an unfinished path: none reached its end."

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from ...core.errors import ModelError
-from ...core.jobs import Plan, use
 from ...core.limits import REPLY_CHARS
 from ...core.records import Action, Attempt
 from ...core.text import quoted, storable, to_json
@@ -18,9 +17,10 @@ from ...models.model import Model, Request
 from ...models.replies import Unreadable, read_action, read_candidates, read_predictions
 from ...models.reply import Reply
 from ...prompts import paragraphs, quoting
+from ...runtime.jobs import Plan, use
 from ...search.tree import Node, Tree
 from ..run import Run
-from .parts import Search
+from .search import Search
 from .state import LatsState
 
 _SHORT_TASK = 500

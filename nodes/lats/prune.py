@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from ...core.jobs import Plan
 from ...core.limits import TREE_CHARS, TREE_NODES
+from ...runtime.jobs import Plan
 from ..run import Run
 from ..state import Update
-from .parts import Search
 from .review import review
+from .search import Search
 from .state import LatsState, Order
 
 

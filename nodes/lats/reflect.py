@@ -1,13 +1,13 @@
 """reflect: write a lesson about each failed rollout, for later proposals and judgements to see."""
 
-from ...core.jobs import Plan, together
 from ...core.text import one_line, quoted
 from ...models.ask import Spent
+from ...runtime.jobs import Plan, together
 from ...search.tree import Tree
 from ..lessons import write_lesson
 from ..run import Run
 from ..state import Update
-from .parts import Search
+from .search import Search
 from .state import LatsState
 
 

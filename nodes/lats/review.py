@@ -5,15 +5,15 @@ from typing import Any
 
 from langgraph.types import interrupt
 
-from ...core.jobs import Plan
 from ...judges.base import is_score
 from ...models.replies import Unreadable
+from ...runtime.jobs import Plan
 from ...search.tree import Node
 from ..run import Run
 from .expand import child_of
-from .parts import Search
 from .propose import candidate
 from .score import Level
+from .search import Search
 from .state import LatsState
 
 _HOW = 'Resume with true, or with {"drop": [ID], "rescore": {ID: SCORE}, "add": [TEXT or {"text", "parent", "score"}]}.'

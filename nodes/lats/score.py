@@ -3,7 +3,6 @@
 from statistics import fmean
 from typing import Any
 
-from ...core.jobs import Plan, together, truth, use
 from ...core.records import Action
 from ...environments.base import Environment
 from ...environments.stepping import take
@@ -11,10 +10,11 @@ from ...environments.steps import Steps
 from ...judges.base import Ruling, Scene
 from ...judges.close_calls import close_calls
 from ...models.ask import Spent
+from ...runtime.jobs import Plan, together, truth, use
 from ...search.tree import Node
 from ..run import Run
 from ..state import Update
-from .parts import Search, snapshot_at
+from .search import Search, snapshot_at
 from .state import LatsState
 
 

@@ -2,14 +2,14 @@
 
 from langgraph.types import Overwrite
 
-from ...core.jobs import Plan
 from ...core.records import Outcome
 from ...environments.base import Environment
 from ...environments.stepping import begin
-from ..bookends import opening
+from ...runtime.jobs import Plan
+from ..lifecycle import opening
 from ..run import Run
 from ..state import Update
-from .parts import Search
+from .search import Search
 from .state import LatsState, Order
 
 

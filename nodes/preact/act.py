@@ -5,14 +5,14 @@ from typing import Any
 
 from langgraph.types import interrupt
 
-from ...core.jobs import Plan
 from ...core.records import Action, Outcome
 from ...environments.arguments import BadAction, checked_action
 from ...environments.stepping import observed, offered, take
 from ...models.ask import Spent
+from ...runtime.jobs import Plan
 from ..run import Run
 from ..state import Update
-from .parts import Agent
+from .agent import Agent
 from .state import PreactState, Step, last_step
 
 _HOW = 'Resume with "approve", {"decision": "edit", "args": {...}} or {"decision": "reject", "reason": "..."}.'

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...core.text import one_line, visible
-from .parts import action_text
+from .agent import action_text
 from .state import Step
 
 _ROUNDS = 3

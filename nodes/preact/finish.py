@@ -1,10 +1,10 @@
 """finish: give the last answer, and say what speaks against it."""
 
-from ..bookends import closing
+from ..lifecycle import closing
 from ..run import Run
 from ..state import Update
+from .agent import Agent, reward_of
 from .diagnostics import diagnose
-from .parts import Agent, reward_of
 from .state import PreactState
 
 

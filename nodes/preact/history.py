@@ -10,7 +10,7 @@ from typing import Any
 from ...core.text import clip, one_line, quoted, to_json
 from ...models.reply import estimate_tokens
 from ...prompts import Prompts, paragraphs, quoting
-from .parts import action_text
+from .agent import action_text
 from .state import Step
 
 _BLOCK = 16

@@ -1,9 +1,9 @@
 """observe: record what the action brought, and whether that ends the trial."""
 
-from ...core.jobs import Plan, truth, use
+from ...runtime.jobs import Plan, truth, use
 from ..run import Run
 from ..state import Update
-from .parts import Agent, attempt_of
+from .agent import Agent, attempt_of
 from .state import PreactState, Step, current_steps
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from ...core.errors import ModelError
-from ...core.jobs import Plan
 from ...environments.stepping import offered
 from ...models import replies, schemas
 from ...models.ask import Spent, TooLong, Unanswered, ask
@@ -11,10 +10,11 @@ from ...models.clients import is_local
 from ...models.model import Request
 from ...models.reply import Reply, estimate_tokens
 from ...prompts import paragraphs, quoting
+from ...runtime.jobs import Plan
 from ..run import Run
 from ..state import Update
+from .agent import Agent
 from .history import history
-from .parts import Agent
 from .state import PreactState, Step, current_steps, last_step
 
 _UNKNOWN_WINDOW = 32_000

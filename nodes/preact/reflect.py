@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from ...core.jobs import Plan
 from ...core.text import quoted
 from ...environments.stepping import models_of
 from ...models import schemas
@@ -10,10 +9,11 @@ from ...models.ask import Spent, Unanswered, ask
 from ...models.model import Request
 from ...models.replies import read_comparison
 from ...prompts import paragraphs, quoting
+from ...runtime.jobs import Plan
 from ..lessons import write_lesson
 from ..run import Run
 from ..state import Update
-from .parts import Agent, action_text, attempt_of
+from .agent import Agent, action_text, attempt_of
 from .predict import compared
 from .state import PreactState, Step, current_steps, last_step
 

@@ -2,11 +2,11 @@
 
 from langgraph.types import Overwrite
 
-from ...core.jobs import Plan
-from ..bookends import opening
+from ...runtime.jobs import Plan
+from ..lifecycle import opening
 from ..run import Run
 from ..state import Update
-from .parts import Agent
+from .agent import Agent
 from .state import PreactState
 
 

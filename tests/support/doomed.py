@@ -26,7 +26,7 @@ from .graphs import on
 # Each process is forked from one that has done the slow imports.
 _SLOW = [
     "forelook.cli.launch",
-    "forelook.runs.postgres",
+    "forelook.stores.postgres",
     "jsonschema",
     "langchain_openai",
     "openai.resources.chat",

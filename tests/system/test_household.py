@@ -9,7 +9,7 @@ import pytest
 from forelook.core.errors import ForelookError, UsageError
 from forelook.core.records import Action, Attempt
 from forelook.environments.household import Household
-from forelook.evaluation.sets.household import load
+from forelook.evaluation.agentbench.household import load
 
 SOAP = "json_2.1.1/valid_unseen/pick_and_place_simple-SoapBottle-None-Toilet-424/trial_T20190907_004404_604165"
 TAKE = ["go to countertop 1", "take soapbottle 1 from countertop 1"]
@@ -59,7 +59,7 @@ def test_only_a_command_that_alters_the_world_is_a_change(game):
 def test_a_version_1_snapshot_is_restored_in_another_process(game):
     stored = {"version": 1, "game": "5d3b56c850fb7ccd", "commands": TAKE, "state": ""}
     script = (
-        "import json, sys; from forelook.environments.household import Action, Household; "
+        "import json, sys; from forelook import Action, Household; "
         "at = Household(sys.argv[1]).step(json.loads(sys.argv[2]), Action('play', {'command': 'go to toilet 1'})); "
         "print(json.dumps([at.observation, at.snapshot]))"
     )

@@ -13,7 +13,7 @@ from langgraph.types import Command
 from langgraph_sdk import get_sync_client
 
 from forelook import Database, create_lats, create_preact
-from forelook.graphs.demo_shop import create_shop
+from forelook.environments.sql.demo_shop import create_shop
 from support.postgres import postgres_server
 from support.server import Server, prompt_of
 from support.services import ROOT, Stall, environment, repeated, service, until

@@ -1,0 +1,1 @@
+"""The `forelook eval` command."""

@@ -1,0 +1,62 @@
+"""The command that compares ways of doing a set of tasks."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from .. import options as o
+
+_Kind = Literal["db", "os", "alfworld", "ltp", "tasks", "all"]
+
+
+def evaluate_command(
+    kind: Annotated[_Kind, Argument(metavar="KIND", help="db, os, alfworld, ltp, tasks (your own), or all four sets.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="The tasks. For all, the folder that holds the four sets.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where the results go. Give it again to go on.")],
+    style: Annotated[
+        list[str] | None, Option(metavar="LIST", help="Of preact, react and act. Default: react,preact.")
+    ] = None,
+    keep_predictions: Annotated[
+        list[str] | None, Option(metavar="LIST", help="preact: steps whose predictions stay in view, as in 0,1,all.")
+    ] = None,
+    reflect: Annotated[list[str] | None, Option(metavar="LIST", help="preact: inline, model or both.")] = None,
+    trials: Annotated[list[str] | None, Option(metavar="LIST", help="Attempts with Reflexion, as in 1,3.")] = None,
+    max_steps: o.MaxSteps = None,
+    strategy: Annotated[
+        list[str] | None, Option(metavar="LIST", help="LATS arms: of beam, mcts, best-first and best-of-n.")
+    ] = None,
+    depth: o.Depth = None,
+    article: Annotated[bool, Option("--article", help="Compare the arms of the PreAct article.")] = False,
+    limit: Annotated[int | None, Option(metavar="N", help="Only the first N tasks of each set.")] = None,
+    analyse: Annotated[
+        bool, Option("--analyse", "--analyze", help="Have a judge rate diversity and directional strategy.")
+    ] = False,
+    judge: Annotated[
+        str | None, Option(metavar="MODEL", help="The judge of --analyse and --strategy. Default: --model.")
+    ] = None,
+    host: Annotated[str | None, Option(metavar="MODEL", help="ltp: the puzzles' host. Default: --model.")] = None,
+    scripts: Annotated[Path | None, Option(metavar="DIR", help="os: the folder of the files that tasks name.")] = None,
+    checker: o.Checker = None,
+    db: o.Database = None,
+    tools: o.Tools = None,
+    model: o.Model = None,
+    base_url: o.BaseUrl = None,
+    timeout: o.Timeout = None,
+    prompts: o.Prompts = None,
+    max_calls: o.MaxCalls = None,
+    max_tokens: o.MaxTokens = None,
+    max_cost: o.MaxCost = None,
+    max_seconds: o.MaxSeconds = None,
+    prices: o.Prices = None,
+    concurrency: Annotated[int, Option(metavar="N", help="The most runs under way at once.")] = 4,
+    as_json: o.Json = False,
+) -> None:
+    """Compare styles and strategies on a set of tasks.
+
+    A LIST is separated by commas, or its option is repeated. Each combination is an arm, and the first is the baseline.
+    """
+    given = dict(locals())
+    from .run import run
+
+    run(given)

@@ -1,0 +1,5 @@
+"""ALFWorld's household games."""
+
+from .environment import Household
+
+__all__ = ["Household"]

@@ -1,0 +1,160 @@
+"""One guarded statement on Postgres."""
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+from urllib.parse import unquote
+
+from ...core.errors import ForelookError, UsageError, redact, require
+from ...core.limits import OBSERVATION_CHARS
+from ...core.text import one_line
+from .results import CELL_CHARS, Bare, Limits, QueryError, Tables, first_word, show_change, show_rows
+
+_TABLES = """
+SELECT c.oid::regclass::text, quote_ident(a.attname), format_type(a.atttypid, a.atttypmod)
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_attribute a ON a.attrelid = c.oid
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND a.attnum > 0 AND NOT a.attisdropped
+  AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+  AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+ORDER BY NOT pg_table_is_visible(c.oid), 1, a.attnum
+"""
+# A read-only transaction does not stop these: they write files, signal sessions, change role or run other SQL.
+_VOLATILE = """
+SELECT p.proname FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+WHERE p.provolatile = 'v' AND lower(p.proname) = ANY(%s) AND NOT 'internal'::regtype = ANY(p.proargtypes)
+  AND (l.lanname IN ('c', 'internal') OR p.pronamespace = 'pg_catalog'::regnamespace)
+"""
+_HARMLESS = {
+    *("random", "random_normal", "gen_random_uuid", "clock_timestamp", "timeofday", "pg_sleep", "pg_is_in_recovery"),
+    *("pg_database_size", "pg_indexes_size", "pg_relation_size", "pg_table_size", "pg_total_relation_size"),
+}
+_BARE_TYPES = {16, 20, 21, 23, 700, 701, 1700}  # The ids of boolean and the numbers.
+_NEVER = {"copy", "begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release", "prepare", "set"}
+_QUERIES = {"select", "with", "values", "table"}
+_TEXT_OR_SEMICOLON = re.compile(
+    r"""(\b[eE]'(?:[^'\\]|\\.)*+'|'[^']*+'|"[^"]*+"|--[^\r\n]*+|/\*.*?\*/|(\$\w*+\$).*?\2)|;""", re.DOTALL
+)
+
+
+class Postgres:
+    """A server by URL. Every statement has a connection of its own, so no setting or lock outlasts it."""
+
+    dialect = "PostgreSQL"
+
+    def __init__(self, url: str, limits: Limits) -> None:
+        self._psycopg = require("psycopg", "postgres")
+        self._limits = limits
+        # Parts of a password with a bare @ or / would be taken for the host, and be named in errors.
+        written = re.match(r"\w+://[^:/?]*:((?:(?!\?\w+=).)*)@", url, re.DOTALL)
+        try:
+            if written and re.search("[@/]", written[1]):
+                raise ValueError
+            self._options = self._psycopg.conninfo.conninfo_to_dict(url)
+        except (self._psycopg.Error, ValueError):
+            raise UsageError(
+                "The Postgres URL cannot be read. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+                "and percent-encode any @, /, % or space in the password."
+            ) from None
+        self._secrets = [self._options.get("password", ""), unquote(written[1]) if written else ""]
+        self._options.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", "10"))
+        self._options.update(client_encoding="utf8", fallback_application_name="forelook")
+        with self._transaction(write=False, failure=UsageError):
+            pass
+
+    def start(self) -> None:
+        return None
+
+    def tables(self) -> Tables:
+        tables: Tables = {}
+        with self._transaction(write=False) as connection:
+            connection.execute("SET LOCAL statement_timeout = '60s'")
+            for table, column, kind in connection.execute(_TABLES):
+                tables.setdefault(table, []).append((column, kind))
+        return tables
+
+    def run(self, snapshot: Any, query: str, *, write: bool) -> tuple[str, Any]:
+        if (word := first_word(query)) in _NEVER:
+            raise QueryError(f"{word.upper()} is not allowed; each statement is a transaction of its own")
+        with self._transaction(write=write) as connection:
+            try:
+                connection.execute(f"SET LOCAL statement_timeout = {math.ceil(self._limits.seconds * 1000)}")
+                if not write:
+                    return self._read(connection, query), snapshot
+                shown = self._statement(connection, query)
+                connection.commit()
+                return shown, snapshot
+            except self._psycopg.Error as error:
+                if connection.closed:
+                    raise
+                if error.sqlstate == "57014":
+                    raise QueryError(self._limits.too_slow) from None
+                parts = (error.diag.message_primary or str(error), error.diag.message_detail, error.diag.message_hint)
+                raise QueryError(self._safe(". ".join(part.rstrip(".") for part in parts if part))) from None
+
+    def _safe(self, message: str) -> str:
+        return one_line(redact(message[:4000], *self._secrets), 500)
+
+    @contextmanager
+    def _transaction(self, *, write: bool, failure: type[ForelookError] = ForelookError) -> Iterator[Any]:
+        """A connection in a transaction, which is rolled back unless the caller commits it."""
+        try:
+            with closing(self._psycopg.connect(**self._options)) as connection:
+                connection.read_only = not write
+                # After a first query, the server no longer lets a transaction become writable.
+                superuser = connection.execute("SELECT current_setting('is_superuser') = 'on'").fetchone()[0]
+                if superuser and not write and connection.info.server_version >= 140000:
+                    # Spelled out first, as "$user" in the path would follow the role. With row security off,
+                    # a policy that the superuser is exempt from gives an error rather than too few rows.
+                    path = "array_to_string(ARRAY(SELECT quote_ident(unnest(current_schemas(false)))), ',')"
+                    connection.execute(f"SELECT set_config('search_path', {path}, true)")
+                    connection.execute("SET LOCAL ROLE pg_read_all_data; SET LOCAL row_security = off")
+                yield connection
+        except (self._psycopg.Error, UnicodeError) as error:
+            cause = self._safe(str(error))
+            raise failure(f"Postgres cannot be used ({cause}). Check the URL and that the server is up.") from None
+
+    def _statement(self, connection: Any, query: str) -> str:
+        # The server refuses to prepare more than one statement.
+        cursor = connection.execute(query, prepare=True)
+        if cursor.description is None:
+            return show_change(cursor.rowcount)
+        result, width = cursor.pgresult, len(cursor.description)
+        values = ([result.get_value(row, column) for column in range(width)] for row in range(result.ntuples))
+        return self._show(cursor.description, ([v if v is None else v.decode() for v in row] for row in values))
+
+    def _read(self, connection: Any, query: str) -> str:
+        if re.search(r'(?i)u&"', query):
+            raise QueryError("names with Unicode escapes are not allowed")
+        words = set(re.findall(r"[a-z_][a-z0-9_]*", query.lower())) - _HARMLESS
+        if found := connection.execute(_VOLATILE, [list(words)]).fetchone():
+            raise QueryError(f"{found[0]} can have side effects, so a read may not name it")
+        # Matched with no comment before it, since comments nest here and could hide another first word.
+        if re.match(r"(?i)\s*(?:explain|show)\b", query):
+            return self._statement(connection, query)
+        if first_word(query) not in _QUERIES:
+            raise QueryError("this is read-only, so a statement starts with SELECT, WITH, VALUES, EXPLAIN or SHOW")
+        # The server declares a cursor only for one query that changes nothing, and does not run it yet.
+        with connection.cursor("checked") as cursor:
+            columns = cursor.execute(query).description or []
+        # Cells are clipped on the server, because a client takes in each row whole.
+        names = [f"c{at}" for at in range(len(columns))]
+        cells = ", ".join(f"left({name}::text, {CELL_CHARS + 1})" for name in names)
+        inner = _TEXT_OR_SEMICOLON.sub(lambda part: part[1] or "", query)
+        alias = f"q({', '.join(names)})" if names else "q"
+        with connection.cursor("clipped") as cursor:
+            cursor.execute(f"SELECT {cells} FROM ({inner}\n) AS {alias}")
+            # One fetch, so that the time limit covers all of it. No more rows than this fit an observation.
+            return self._show(
+                columns, iter(cursor.fetchmany(min(self._limits.rows, OBSERVATION_CHARS // max(1, len(names))) + 1))
+            )
+
+    def _show(self, columns: list[Any], rows: Iterator[Any]) -> str:
+        bare = [column.type_code in _BARE_TYPES for column in columns]
+        typed = (
+            [Bare(cell) if plain and cell is not None else cell for plain, cell in zip(bare, row, strict=True)]
+            for row in rows
+        )
+        return show_rows([column.name for column in columns], typed, self._limits.rows)

@@ -1,0 +1,1 @@
+"""Loaders and graders for AgentBench's four task sets."""

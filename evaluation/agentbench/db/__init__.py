@@ -1,0 +1,5 @@
+"""AgentBench's database tasks."""
+
+from .tasks import load
+
+__all__ = ["load"]

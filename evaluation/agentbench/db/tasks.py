@@ -1,0 +1,102 @@
+"""AgentBench's database tasks, on SQLite."""
+
+import hashlib
+import json
+import os
+import re
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ....core.errors import UsageError, describe
+from ....core.records import Action, Attempt, Outcome, ToolSpec
+from ....core.text import decode
+from ....environments.base import Environment
+from ....environments.database import observe
+from ....environments.sql.results import Limits, show_tables
+from ....environments.sql.scratch import Scratch
+from ....environments.sql.sqlite import connect, quote
+from ...cases import Case
+from ...tasks.files import json_records, read_bytes
+from . import mysql
+from .grading import answers, table_hash
+
+_ROUNDS = 15
+_LIMITS = Limits(rows=100, seconds=10)
+_WRITES = {"INSERT", "UPDATE", "DELETE"}
+# The same for every task, so that it tells the agent nothing about the answer.
+_HOW_TO_ANSWER = (
+    "If this asks for a change, make it with SQL and then finish. If it is a question, finish with only the value, "
+    'a JSON list if there are several, or "none" if nothing matches.'
+)
+
+
+class _TaskTable(Environment):
+    """One task's table. It is given nothing of the answer."""
+
+    tools = (ToolSpec.taking("sql", "query", "Run one SQLite statement, which may read or write."),)
+    can_branch = True
+
+    def __init__(self, name: str, columns: list[str], rows: list[list[Any]]) -> None:
+        self._name = name
+        original = connect(":memory:", _LIMITS)
+        mysql.prepare(original)
+        fields = ", ".join(f"{quote(column)} TEXT COLLATE {mysql.COLLATION}" for column in columns)
+        original.execute(f"CREATE TABLE {quote(name)} ({fields})")
+        original.executemany(f"INSERT INTO {quote(name)} VALUES ({', '.join('?' * len(columns))})", rows)
+        digest = hashlib.sha256(json.dumps([name, columns, rows]).encode()).hexdigest()[:16]
+        self._engine = Scratch(original, digest, _LIMITS, prepare=mysql.prepare)
+
+    def reset(self, task: str) -> Outcome:
+        tables = show_tables(self._engine.tables(), columns=True)
+        return Outcome(f"A SQLite database. {tables}\n{_HOW_TO_ANSWER}", self._engine.start())
+
+    def step(self, snapshot: Any, action: Action) -> Outcome:
+        return observe(self._engine, snapshot, mysql.translate(action.text), writes=True)
+
+    def digest(self, snapshot: Any) -> str | None:
+        """The hash of the table, or None if the agent has dropped it."""
+        with self._engine.restored(snapshot) as copy:
+            exists = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE"
+            if not copy.connection.execute(exists, [self._name]).fetchall():
+                return None
+            return table_hash(copy.connection.execute(f"SELECT * FROM {quote(self._name)}"))
+
+
+def _grader(entry: dict[str, Any], table: _TaskTable, label: list[str]) -> Callable[[Attempt], float]:
+    if entry["type"][0] not in _WRITES:
+        return lambda attempt: float(answers(attempt.text, label))
+    found = re.search(r"[0-9a-f]{32}", entry["answer_md5"])
+    if not found:
+        raise ValueError("answer_md5 holds no hash")
+    return lambda attempt: float(attempt.snapshot is not None and table.digest(attempt.snapshot) == found[0])
+
+
+def _case(number: int, entry: Any) -> Case:
+    name, info = entry["table"]["table_name"], entry["table"]["table_info"]
+    task = f"{entry['description']}\n{entry.get('add_description', '')}".strip()
+    if not isinstance(entry["label"], list) or not isinstance(entry["type"], list):
+        raise ValueError("label and type must be lists")
+    label = [str(value) for value in entry["label"]]
+    try:
+        table = _TaskTable(name, [column["name"] for column in info["columns"]], info["rows"])
+    except sqlite3.Error as error:
+        return Case(f"db-{number}", task, lambda attempt: 0.0, skipped=f"Its table cannot be made ({describe(error)}).")
+    grade = _grader(entry, table, label)
+    return Case(f"db-{number}", task, grade, env=table, max_steps=_ROUNDS, reference="\n".join(label))
+
+
+def load(path: str | os.PathLike[str]) -> list[Case]:
+    """The tasks in one of AgentBench's dbbench files. Their ids count from `db-0`."""
+    cases = []
+    for number, (place, entry) in enumerate(json_records(decode(read_bytes(Path(path)), str(path)), str(path))):
+        try:
+            cases.append(_case(number, entry))
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            raise UsageError(
+                f"{path}, {place} is not an AgentBench DB task ({describe(error)}). Give a file such as dev.jsonl."
+            ) from None
+    if not cases:
+        raise UsageError(f"{path} holds no tasks. Give one of AgentBench's DB files, such as dev.jsonl.")
+    return cases

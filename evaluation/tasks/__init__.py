@@ -1,0 +1,1 @@
+"""An app's own tasks, read from the files that people keep them in."""

@@ -1,0 +1,160 @@
+"""The rows of a task file, whatever its format, with their columns under standard names."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import UsageError
+from ...core.text import one_line
+from .encodings import decode_saved
+from .files import delimited_rows, json_records, read_bytes
+from .values import fold
+from .xlsx import read_sheets
+
+_NAMES = {
+    "id": "id taskid questionid 编号 序号 題號 题号 編號 序號",
+    "task": "task tasks question questions prompt instruction input problem 任务 问题 题目 任務 問題 題目",
+    "expected": "expected expectedanswer expectedoutput expectedresult answer answers target reference "
+    "答案 标准答案 参考答案 正确答案 预期答案 期望答案 標準答案 參考答案 正確答案 預期答案",
+    "checker": "checker 检查器 檢查器",
+}
+_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+_HEADER_ROWS = 100
+_Rows = list[tuple[int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Record:
+    place: str
+    """The file and the line, row or item, for messages."""
+    fields: dict[str, Any]
+    delimiter: str = ""
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", fold(name[:200]))
+
+
+def _keys(names: Sequence[str], place: str) -> list[str]:
+    """Column names in lower case, with the standard name for each column that has a role."""
+    keys = [" ".join(name.replace("\ufeff", "").lower().split()) for name in names]
+    for role in _NAMES:
+        found = [at for at, name in enumerate(names) if _ROLES.get(_bare(name)) == role]
+        found = [at for at in found if _bare(names[at]) == role] or found
+        if len(found) > 1:
+            both = " and ".join(repr(names[at]) for at in found)
+            raise UsageError(f"{place}: {both} could each be the {role} column. Name just one of them {role}.")
+        for at in found:
+            keys[at] = role
+    seen = set()
+    for key in filter(None, keys):
+        if key in seen:
+            raise UsageError(f"{place} has two columns named {key!r}. Rename one.")
+        seen.add(key)
+    return keys
+
+
+def _header(rows: Iterable[tuple[int, list[str]]]) -> tuple[int, int]:
+    """How many roles the header names, and its index. A title that reads "Tasks" loses to a row that names more."""
+    best = (0, 0)
+    for at, (_, cells) in enumerate(islice(rows, _HEADER_ROWS)):
+        roles = {_ROLES.get(_bare(cell)) for cell in cells} - {None}
+        if "task" in roles and len(roles) > 1:
+            return len(roles), at
+        if "task" in roles and not best[0]:
+            best = (1, at)
+    return best
+
+
+def _no_header(source: str, rows: Iterable[tuple[int, list[str]]]) -> UsageError:
+    first = next((cells for _, cells in rows if "".join(cells).strip()), None)
+    if first is None:
+        return UsageError(f"{source} is empty. Give it the columns task and expected, and a row for each task.")
+    start = one_line(", ".join(first), 80)
+    return UsageError(f"{source} has no task column (it starts {start!r}). Add a header row: task, expected.")
+
+
+def _from_rows(rows: _Rows, where: str, delimiter: str = "") -> list[Record]:
+    start = _header(rows)[1]
+    keys = _keys(rows[start][1], f"{where} {rows[start][0]}")
+    heading = [_bare(cell) for cell in rows[start][1]]
+    records = []
+    for number, raw in rows[start + 1 :]:
+        cells = [cell.strip().lstrip("\ufeff") for cell in raw]
+        if not any(cells) or [_bare(cell) for cell in cells] == heading:
+            continue
+        if delimiter and any(cells[max(at for at, key in enumerate(keys) if key) + 1 :]):
+            raise UsageError(
+                f"{where} {number} has more cells than the header has names. "
+                f"Name every column, and put quotes around a cell that holds {delimiter!r}."
+            )
+        padded = cells + [""] * (len(keys) - len(cells))
+        fields = {key: cell for key, cell in zip(keys, padded, strict=False) if key}
+        records.append(Record(f"{where} {number}", fields, delimiter))
+    return records
+
+
+def _from_workbook(data: bytes, source: str) -> list[Record]:
+    sheets = {name: list(enumerate(rows, 1)) for name, rows in read_sheets(data, source).items()}
+    scores = {name: min(2, _header(rows)[0]) for name, rows in sheets.items()}
+    found = [name for name, score in scores.items() if score and score == max(scores.values())]
+    if not found:
+        raise _no_header(source, (row for rows in sheets.values() for row in rows))
+    if len(found) > 1:
+        raise UsageError(f"{source} has tasks on the sheets {', '.join(map(repr, found))}. Hide all but one.")
+    return _from_rows(sheets[found[0]], f"{source}, row")
+
+
+def _from_delimited(text: str, source: str) -> list[Record]:
+    def score(delimiter: str) -> int:
+        return _header(delimited_rows(text, delimiter, source, quotes=False))[0]
+
+    delimiter = max("\t,;|" if source.lower().endswith(".tsv") else ",;\t|", key=score)
+    if not score(delimiter):
+        raise _no_header(source, delimited_rows(text, delimiter, source, quotes=False))
+    try:
+        rows = list(delimited_rows(text, delimiter, source))
+    except UsageError:
+        if delimiter != "\t":
+            raise
+        rows = list(delimited_rows(text, delimiter, source, quotes=False))  # Many programs write TSV unquoted.
+    if not _header(rows)[0]:
+        raise UsageError(f"{source} has whole rows inside quotes. Save it with one column for each field.")
+    return _from_rows(rows, f"{source}, line", delimiter)
+
+
+def _from_json(text: str, source: str) -> list[Record]:
+    items = json_records(text, source)
+    if len(items) == 1 and isinstance(wrapper := items[0][1], dict):
+        lists = [
+            value for value in wrapper.values() if isinstance(value, list) and value and isinstance(value[0], dict)
+        ]
+        is_task = any(_ROLES.get(_bare(key)) == "task" and isinstance(value, str) for key, value in wrapper.items())
+        if len(lists) == 1 and not is_task:
+            items = [(f"item {number}", item) for number, item in enumerate(lists[0], 1)]
+    records = []
+    for where, item in items:
+        place = f"{source}, {where}"
+        fields = {"task": item} if isinstance(item, str) else item
+        if not isinstance(fields, dict):
+            raise UsageError(f'{place} is not an object. Write each task as {{"task": ..., "expected": ...}}.')
+        records.append(Record(place, dict(zip(_keys(list(fields), place), fields.values(), strict=True))))
+    return records
+
+
+def _has_chinese_header(text: str) -> bool:
+    return any(name in text[:2000] for name in _ROLES if not name.isascii())
+
+
+def read_records(path: Path) -> list[Record]:
+    """The tasks' rows. The format is told from the content, since names often mislead."""
+    data, source = read_bytes(path), str(path)
+    if data.startswith(b"PK\x03\x04"):
+        return _from_workbook(data, source)
+    text = decode_saved(data, source, _has_chinese_header).lstrip("\ufeff").removesuffix("\x1a")
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r"""\s*(?:\{\s*"|\[\s*[{"])""", text):
+        return _from_json(text, source)
+    return _from_delimited(text, source)

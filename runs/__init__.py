@@ -1,1 +1,0 @@
-"""Stored runs: stores, thread locks, export and the HTML report."""

@@ -1,0 +1,1 @@
+"""How any call is run, counted and stored, under `invoke` and `ainvoke` alike."""

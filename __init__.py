@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .core.budget import Budget as Budget
+    from .core.budget import Usage as Usage
+    from .core.candidate import Node as Node
     from .core.errors import ForelookError as ForelookError
     from .core.errors import ModelError as ModelError
     from .core.errors import StoreError as StoreError
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from .core.records import Outcome as Outcome
     from .core.records import ToolSpec as ToolSpec
     from .core.records import Verdict as Verdict
+    from .core.step import Step as Step
     from .environments.base import Environment as Environment
     from .environments.database import Database as Database
     from .environments.household import Household as Household
@@ -29,18 +32,28 @@ if TYPE_CHECKING:
     from .judges.model import model_judge as model_judge
     from .judges.panel import panel as panel
     from .models.model import Model as Model
+    from .nodes.lats.state import LatsOutput as LatsOutput
+    from .nodes.preact.state import PreactOutput as PreactOutput
+    from .nodes.state import Input as Input
     from .report import render_report as render_report
     from .search import MCTS as MCTS
     from .search import Beam as Beam
     from .search import BestFirst as BestFirst
     from .search import BestOfN as BestOfN
+    from .search.strategy import Move as Move
+    from .search.strategy import Size as Size
+    from .search.strategy import Strategy as Strategy
+    from .search.tree import Tree as Tree
+    from .search.tree import ranked as ranked
     from .stores.base import open_store as open_store
 
 # Each name is imported when it is first used, so that `forelook --help` does not wait for LangGraph.
 _EXPORTS = {
-    "core.budget": ("Budget",),
+    "core.budget": ("Budget", "Usage"),
+    "core.candidate": ("Node",),
     "core.errors": ("ForelookError", "ModelError", "StoreError", "ThreadBusyError", "UsageError"),
     "core.records": ("Action", "Attempt", "Outcome", "ToolSpec", "Verdict"),
+    "core.step": ("Step",),
     "environments.base": ("Environment",),
     "environments.database": ("Database",),
     "environments.household": ("Household",),
@@ -54,9 +67,14 @@ _EXPORTS = {
     "judges.model": ("model_judge",),
     "judges.panel": ("panel",),
     "models.model": ("Model",),
+    "nodes.lats.state": ("LatsOutput",),
+    "nodes.preact.state": ("PreactOutput",),
+    "nodes.state": ("Input",),
     "report": ("render_report",),
     "stores.base": ("open_store",),
     "search": ("MCTS", "Beam", "BestFirst", "BestOfN"),
+    "search.strategy": ("Move", "Size", "Strategy"),
+    "search.tree": ("Tree", "ranked"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

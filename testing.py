@@ -11,7 +11,7 @@ from pydantic import Field
 
 from .core.text import to_json
 from .models.reply import estimate_tokens
-from .runtime.waiting import calling
+from .runtime.waiting import Call
 
 __all__ = ["FunctionModel", "ScriptedModel"]
 
@@ -36,11 +36,11 @@ class FunctionModel(BaseChatModel):
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **options: Any) -> ChatResult:
         prompt = self._record(messages)
-        return _result(prompt, calling(self.function, prompt).run())
+        return _result(prompt, Call.of(self.function, prompt).run())
 
     async def _agenerate(self, messages: list[BaseMessage], *args: Any, **options: Any) -> ChatResult:
         prompt = self._record(messages)
-        return _result(prompt, await calling(self.function, prompt).arun())
+        return _result(prompt, await Call.of(self.function, prompt).arun())
 
     def _record(self, messages: list[BaseMessage]) -> str:
         prompt = "\n\n".join(message.text for message in messages)

@@ -15,9 +15,8 @@ from langgraph.runtime import RunControl
 from langgraph.types import Command, Interrupt
 
 from ..core.errors import ForelookError, UsageError, redact
-from ..core.settings import ADJUSTABLE
-from ..graphs.compiled import Graph
-from ..nodes.lifecycle import task_of
+from ..nodes.chat import task_of
+from ..runtime.graph import Graph
 from ..runtime.threads import in_thread
 from ..stores.base import Store, is_url, open_store
 from ..stores.stored_runs import COMMAND, find_run, load_run
@@ -25,6 +24,7 @@ from . import views, wiring
 from .asking import ask_person
 from .console import as_json, err, note, print_json, say
 from .files import open_output, read_task
+from .options import flag
 from .progress import Progress
 from .stored import existing_store
 
@@ -56,7 +56,7 @@ def start(graph_name: str, given: Mapping[str, Any]) -> None:
         _see_through(graph, store, thread, command, {"task": task}, {}, given)
 
 
-def resume_run(given: Mapping[str, Any]) -> None:
+def resume_run(given: Mapping[str, Any], limits: dict[str, Any]) -> None:
     with existing_store(given["store"]) as store:
         run = load_run(store, given["thread"])
         store.hold(run.thread)()
@@ -64,9 +64,8 @@ def resume_run(given: Mapping[str, Any]) -> None:
             raise UsageError(
                 f"Thread {run.thread!r} was started from Python. Resume it there: graph.invoke(None, config)."
             )
-        limits = {name: given[name] for name in ADJUSTABLE if given.get(name) is not None}
         for name in limits.keys() - (run.settings or limits).keys():
-            raise UsageError(f"{wiring.flag(name)} does not apply to this run.")
+            raise UsageError(f"{flag(name)} does not apply to this run.")
         if limits.get("max_calls", sys.maxsize) < (spent := run.output["usage"]["calls"]):
             raise UsageError(
                 f"The run has made {spent} calls already, and --max-calls is the total. Give more than that."
@@ -77,13 +76,13 @@ def resume_run(given: Mapping[str, Any]) -> None:
         return _see_through(_build(command), store, run.thread, command, None, limits, given)
 
 
-def _build(command: wiring.Command) -> Graph:
+def _build(command: wiring.Command) -> Graph[Any, Any]:
     with redirect_stdout(sys.stderr):  # Importing the user's modules may print.
         return wiring.build_graph(command)
 
 
 def _see_through(
-    graph: Graph,
+    graph: Graph[Any, Any],
     store: Store,
     thread: str,
     command: wiring.Command,
@@ -102,7 +101,7 @@ def _see_through(
         server = f" at {redact(url)}" if url else ""
         judges = f", judge {' and '.join(command['judge'])}" if "judge" in command else ""
         note(f"Model {command['model']}{server}{judges}. Thread {thread}.")
-        wiring.start_local([command["model"], *command.get("judge", ())])
+        wiring.start_local([command["model"], *filter(wiring.names_a_model, command.get("judge", ()))])
         while pause := _stream(graph, input, config, limits, trace, how):
             try:
                 input, limits = Command(resume=ask_person(pause.value)), {}
@@ -111,13 +110,13 @@ def _see_through(
                 sys.exit(1 if isinstance(left, EOFError) else 130)
     run = load_run(store, thread)
     if err.is_terminal:
-        for line in views.shortened(views.body(run.output, run.settings), 60):
+        for line in views.shortened(views.body(run.output), 60):
             err.print(line, soft_wrap=False, no_wrap=True, overflow="ellipsis")
     _print_result(run.output, thread, given)
 
 
 def _stream(
-    graph: Graph, input: Any, config: RunnableConfig, limits: dict[str, Any], trace: IO[str] | None, how: str
+    graph: Graph[Any, Any], input: Any, config: RunnableConfig, limits: dict[str, Any], trace: IO[str] | None, how: str
 ) -> Interrupt | None:
     """Run until the graph ends, or until it has a question for a person, which is returned."""
     control, progress = RunControl(), Progress()

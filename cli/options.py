@@ -1,9 +1,15 @@
 """The options that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
+
+from ..core.settings import Declarations
+
+Command = TypeVar("Command", bound=Callable[..., None])
 
 DEFAULT_STORE = ".forelook/runs.db"
 
@@ -35,20 +41,38 @@ Tools = Annotated[
     str | None, Option("--tools", metavar="MODULE:NAME", help="A tool, a list of tools or an environment.")
 ]
 
-MaxCalls = Annotated[int | None, Option("--max-calls", metavar="N", help="The most model calls in all.")]
-MaxTokens = Annotated[int | None, Option("--max-tokens", metavar="N", help="Start no call after this many tokens.")]
-MaxCost = Annotated[float | None, Option("--max-cost", metavar="X", help="Start no call after this cost.")]
-MaxSeconds = Annotated[float | None, Option("--max-seconds", metavar="X", help="Start no call after this long.")]
 Prices = Annotated[
     list[str] | None,
     Option("--price", metavar="MODEL=IN,OUT", help="A model's prices for a million input and output tokens."),
 ]
-Concurrency = Annotated[int | None, Option("--concurrency", metavar="N", help="The most calls in flight at once.")]
-
-Depth = Annotated[int | None, Option("--depth", metavar="N", help="The most levels to search.")]
-Rollouts = Annotated[int | None, Option("--rollouts", metavar="N", help="mcts: the most rollouts.")]
-Expansions = Annotated[int | None, Option("--expansions", metavar="N", help="best-first: the most nodes expanded.")]
-MaxSteps = Annotated[int | None, Option("--max-steps", metavar="N", help="The most steps in a trial.")]
 
 Trace = Annotated[Path | None, Option("--trace", metavar="FILE", help="Save the events as JSON Lines.")]
 Json = Annotated[bool, Option("--json", help="Print the output object, and nothing else, to standard output.")]
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def with_flags(declarations: Declarations, **defaults: Any) -> Callable[[Command], Command]:
+    """Give a command a flag for each of these settings. It receives them as keywords, with None for one not given."""
+
+    def decorate(command: Command) -> Command:
+        parameters = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+        for name, (kind, setting) in declarations.items():
+            if setting.flag:
+                option = Option(flag(name), help=setting.description, metavar={int: "N", float: "X"}.get(kind))
+                hint = command.__annotations__[name] = Annotated[bool if kind is bool else kind | None, option]
+                default = defaults.get(name, False if kind is bool else None)
+                parameters.append(
+                    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint)
+                )
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def flattened(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments, with its settings among the others."""
+    return {**{name: value for name, value in arguments.items() if name != "settings"}, **arguments["settings"]}

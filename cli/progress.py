@@ -76,8 +76,8 @@ class Progress:
 
     def _frame(self) -> RenderableType:
         state, most = self._state, max(3, err.height - 4)
-        if "tree" in state:
-            lines = views.body(state, state["settings"])
+        if state.get("tree"):
+            lines = views.body(state)
         else:
             lines = list(views.step_lines(state, first=max(0, len(state.get("steps", ())) - most)))
         self._spinner.update(text=styled(self._left()))

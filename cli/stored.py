@@ -67,7 +67,7 @@ def show(
     else:
         say(f"Task: {output['forelook']['task']}\n")
         for line in (
-            *views.body(output, run.settings),
+            *views.body(output),
             *views.result(output, thread, store if run.command else None, run.status),
         ):
             say(line)

@@ -7,9 +7,10 @@ from typing import Any
 from rich.text import Text
 
 from ..core.errors import redact
+from ..core.step import action_text
 from ..core.text import one_line
-from ..nodes.preact.agent import action_text
-from ..search.tree import Node, Tree
+from ..report.diagnostics import best_of, tree_of
+from ..search.tree import Node
 from .console import styled
 from .options import DEFAULT_STORE
 
@@ -27,8 +28,8 @@ _WHY = {
 }
 
 
-def body(output: Mapping[str, Any], settings: Mapping[str, Any]) -> list[Text]:
-    return list(tree_lines(output, settings) if "tree" in output else step_lines(output))
+def body(output: Mapping[str, Any]) -> list[Text]:
+    return list(tree_lines(output) if "tree" in output else step_lines(output))
 
 
 def shortened(lines: list[Text], most: int) -> list[Text]:
@@ -43,9 +44,9 @@ def score_of(node: Node) -> str:
     return "-" if node["score"] is None else f"{node['score']:.1f}"
 
 
-def tree_lines(output: Mapping[str, Any], settings: Mapping[str, Any]) -> Iterator[Text]:
-    tree = Tree(output["tree"], settings.get("depth", 1), settings.get("drafts", True))
-    best, beam = tree.best(), set(output.get("beam", ()))
+def tree_lines(output: Mapping[str, Any]) -> Iterator[Text]:
+    tree = tree_of(output)
+    best, beam = best_of(output, tree), set(output.get("beam", ()))
     best = best if best and (best["score"] is not None or best["status"] == "solved") else None
     winning = {node["id"] for node in tree.path(best["id"])} if best else set()
     stack = [(node, "") for node in reversed(tree.children[None])]
@@ -53,6 +54,7 @@ def tree_lines(output: Mapping[str, Any], settings: Mapping[str, Any]) -> Iterat
         node, indent = stack.pop()
         last = node is tree.children[node["parent"]][-1]
         tags = [node["status"]] * (node["status"] in ("solved", "vetoed", "dropped", "unscored"))
+        tags += ["cut off"] * ("cut" in node)
         tags += ["best"] if node is best else ["beam"] * (node["id"] in beam)
         style = (
             "green"
@@ -129,7 +131,9 @@ def result(output: Mapping[str, Any], thread: str, store: str | None, status: st
     yield styled()
     for warning in output["warnings"]:
         yield styled(("Warning: ", "yellow"), warning)
-    yield styled(f"{'Stopped' if output['stop_reason'] else 'Status'}: {status} ({_WHY[status]})")
+    yield styled(
+        f"{'Stopped' if output['stop_reason'] else 'Status'}: {status} ({_WHY.get(status, 'the strategy said so')})"
+    )
     yield styled(f"Spent:   {spending(output['usage'])}")
     more = {"budget": " --max-calls N", "depth": " --depth N", "paused": "", "unfinished": ""}.get(status)
     yield styled(

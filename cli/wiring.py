@@ -4,33 +4,47 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from ..core.budget import Budget, price_of
+from ..core.budget import Budget, is_local, price_of
 from ..core.errors import UsageError, redact
 from ..core.formats import FORMAT
 from ..core.imports import import_object
+from ..core.settings import AgentSettings, Limits, SearchSettings, declared
 from ..environments.base import Environment
 from ..environments.combined import Combined
 from ..environments.database import Database
 from ..environments.shell import Shell
 from ..environments.steps import Steps
 from ..environments.tools import Tools
-from ..graphs.compiled import Graph
 from ..graphs.lats import create_lats
 from ..graphs.preact import create_preact
 from ..judges.model import model_judge
 from ..judges.panel import panel
-from ..models.clients import default_name, is_local
+from ..models.clients import default_name
 from ..models.model import Model
+from ..runtime.graph import Graph
 from ..search import STRATEGIES, Strategy
 from ..stores.base import is_url
 from .console import note
+from .options import flag
 
 Command = dict[str, Any]
 
 _NOT_STORED = ("task", "file", "thread", "store", "trace", "as_json")
+_PROVIDER_PACKAGES = (
+    "anthropic",
+    "cohere",
+    "fireworks",
+    "groq",
+    "litellm",
+    "mistralai",
+    "ollama",
+    "openai",
+    "together",
+)
 _MAY_HOLD_SECRETS = ("base_url", "db")
 
 
@@ -43,7 +57,7 @@ def command_from(graph: str, given: Mapping[str, Any]) -> Command:
     model = command.get("model") or default_name()
     if is_local(model) and Path(model.partition(":")[2]).is_file():
         model = f"local:{Path(model.partition(':')[2]).absolute()}"
-    if "checker" in command or "tools" in command:
+    if "checker" in command or "tools" in command or not all(map(names_a_model, command.get("judge", ()))):
         command["imports_from"] = os.getcwd()
     if (url := os.environ.get("OPENAI_BASE_URL")) and redact(url) == url:
         command["default_base_url"] = url
@@ -73,8 +87,12 @@ def restored(stored: Command, given: Mapping[str, Any]) -> Command:
     return command
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def names_a_model(name: str) -> bool:
+    """Whether a judge is PROVIDER:NAME rather than MODULE:NAME. Some providers' packages have the provider's name."""
+    first, colon, _ = name.partition(":")
+    if not colon or first in ("local", *_PROVIDER_PACKAGES):
+        return True
+    return "." not in first and PathFinder.find_spec(first, [os.getcwd(), *sys.path]) is None
 
 
 def build_model(name: str, base_url: str | None, timeout: float | None) -> Model:
@@ -128,7 +146,7 @@ def build_environment(command: Mapping[str, Any]) -> Environment:
     return parts[0] if len(parts) == 1 else Combined(parts)
 
 
-def build_graph(command: Command) -> Graph:
+def build_graph(command: Command) -> Graph[Any, Any]:
     """Without a checkpointer, so that a wrong option is refused before a store is created."""
 
     def model(name: str) -> Model:
@@ -141,26 +159,31 @@ def build_graph(command: Command) -> Graph:
     def picked(*names: str) -> dict[str, Any]:
         return {name: command[name] for name in names if name in command}
 
+    def settings(owner: type) -> dict[str, Any]:
+        return picked(*declared(owner).keys() - declared(Limits).keys())
+
+    def judge(name: str) -> Any:
+        return model_judge(model(name), rubric=command.get("rubric")) if names_a_model(name) else import_object(name)
+
     main = model(command["model"])
     common = {"budget": build_budget(command), **picked("prompts")}
     if "checker" in command:
         common["verify"] = import_object(command["checker"])
     if command["graph"] == "preact":
-        options = picked("style", "keep_predictions", "reflect", "trials", "max_steps", "approve")
+        options = settings(AgentSettings) | picked("approve")
         return create_preact(main, build_environment(command), **options, **common)
 
-    judges = [model_judge(each, rubric=command.get("rubric")) for each in map(model, command.get("judge", ()))]
-    judges = judges or [model_judge(main, rubric=command.get("rubric"))]
+    judges = list(map(judge, command.get("judge", ()))) or [model_judge(main, rubric=command.get("rubric"))]
     if command["steps"] and "db" in command:
         raise UsageError("Choose one of --steps and --db.")
     env = Database(command["db"]) if "db" in command else Steps() if command["steps"] else None
-    options = {"proposals": "sample" if is_local(main.name) else "list", "strategy": _strategy(command), "env": env}
-    options |= picked("proposals", "rejudge", "drop_similar", "review", "concurrency")
+    options = {"proposals": "sample" if main._is_small else "list", "strategy": _strategy(command), "env": env}
+    options |= settings(SearchSettings)
     return create_lats(main, judges[0] if len(judges) == 1 else panel(*judges), **options, **common)
 
 
 def _strategy(command: Command) -> Strategy:
-    kind = STRATEGIES[command["strategy"]]
+    kind = STRATEGIES[command.get("strategy", "beam")]
     own = [field.name for field in fields(kind)]
     for other in STRATEGIES.values():
         for field in fields(other):

@@ -10,7 +10,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from .errors import UsageError
-from .settings import Limits, checked
+from .settings import Limits, checked, declared
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Budget:
 
     def settings(self) -> dict[str, Any]:
         limits = {f"max_{name}": getattr(self, name) for name in ("calls", "tokens", "cost", "seconds")}
-        return {**checked(Limits, limits), "prices": {name: _pair(name, p) for name, p in (self.prices or {}).items()}}
+        prices = {name: _pair(name, price) for name, price in (self.prices or {}).items()}
+        return {**checked(declared(Limits), limits), "prices": prices}
 
 
 def _pair(model: str, price: Any) -> list[float]:
@@ -47,9 +48,14 @@ def price_of(model: str, prices: Mapping[str, list[float]]) -> list[float] | Non
     return None
 
 
+def is_local(model: str) -> bool:
+    """Whether a name is that of a model on this machine, which needs no price."""
+    return model.partition(":")[0] == "local"
+
+
 def require_prices(settings: Mapping[str, Any], models: Iterable[str]) -> None:
     for model in models:
-        if settings["max_cost"] is not None and price_of(model, settings["prices"]) is None:
+        if settings["max_cost"] is not None and not is_local(model) and price_of(model, settings["prices"]) is None:
             raise UsageError(
                 f"A cost limit needs the price of {model} for a million tokens: "
                 f"Budget(prices={{{model!r}: (INPUT, OUTPUT)}}), or --price {model}=INPUT,OUTPUT."
@@ -91,24 +97,38 @@ def plus(usage: Usage, bill: Bill, prices: Mapping[str, list[float]]) -> Usage:
 class Meter:
     """A run's spending against its limits, shared by the calls of one node."""
 
-    def __init__(self, settings: Mapping[str, Any], usage: Usage, seconds: float) -> None:
+    def __init__(self, settings: Mapping[str, Any], usage: Usage, seconds: float, *, running: bool = True) -> None:
+        """A meter that is not `running` reads the same whenever it is asked."""
         self.usage = usage
+        self._now = time.monotonic if running else lambda: 0.0
         self._settings = settings
-        self._began = time.monotonic() - seconds
+        self._began = self._now() - seconds
+        self._reserved = 0
         self._lock = threading.Lock()
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._began
+        return self._now() - self._began
 
     def catch_up(self, seconds: float) -> None:
         """Count the time that an earlier process had reached."""
-        self._began = min(self._began, time.monotonic() - seconds)
+        self._began = min(self._began, self._now() - seconds)
 
     def charge(self, bill: Bill) -> Usage:
         with self._lock:
             self.usage = plus(self.usage, bill, self._settings["prices"])
             return self.usage
+
+    def reserve(self, keep: float) -> bool:
+        """Set one call aside, if `keep` more would still be left. It is released once it is charged or has failed."""
+        with self._lock:
+            granted = self.calls_left() - self._reserved - keep >= 1
+            self._reserved += granted
+            return granted
+
+    def release(self, calls: int) -> None:
+        with self._lock:
+            self._reserved -= calls
 
     def _left(self, limit: str, spent: float) -> float:
         most: float | None = self._settings.get(limit)

@@ -5,12 +5,15 @@ from typing import Any
 
 from .errors import StoreError
 
-FORMAT = 1
+FORMAT = 2
+"""Of checkpoints, receipts, outputs and traces. Format 2 only adds keys, so format 1 is read as it is."""
+
+EVALUATION_FORMAT = 1
 
 
-def check_format(header: Mapping[str, Any] | None, what: str = "This run") -> None:
-    if header and header["format"] > FORMAT:
+def check_format(header: Mapping[str, Any] | None, what: str = "This run", newest: int = FORMAT) -> None:
+    if header and header["format"] > newest:
         raise StoreError(
             f"{what} was stored in format {header['format']} by a newer Forelook, and this one reads up to "
-            f"format {FORMAT}. Upgrade Forelook to open it."
+            f"format {newest}. Upgrade Forelook to open it."
         )

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .text import to_json
+
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,11 @@ class Attempt:
     predictions: list[dict[str, str]] = field(default_factory=list)
     """For a proposer: what was predicted for the last step."""
     lessons: list[str] = field(default_factory=list)
-    """Reflections on earlier failures in this run."""
+    """Reflections on earlier tries in this run."""
+    value: Any = None
+    """With a `response_format`: the answer as an object of that type."""
+    messages: "list[BaseMessage]" = field(default_factory=list, compare=False, repr=False)
+    """The conversation that `task` comes from, with its system prompt and its attachments."""
 
 
 @dataclass(frozen=True)

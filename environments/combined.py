@@ -6,13 +6,12 @@ from typing import Any
 
 from ..core.errors import UsageError
 from ..core.records import Action, Outcome
-from ..runtime.jobs import Plan
-from ..runtime.waiting import calling
+from ..runtime.waiting import Call
 from .base import Environment
-from .stepping import PlannedEnvironment, models_of, take
+from .stepping import JobEnvironment, models_of, perform
 
 
-class Combined(PlannedEnvironment):
+class Combined(JobEnvironment):
     def __init__(self, parts: Sequence[Environment]) -> None:
         self._parts = parts
         self._owner: dict[str, int] = {}
@@ -24,12 +23,12 @@ class Combined(PlannedEnvironment):
         self.models = tuple(model for part in parts for model in models_of(part))
 
     def reset(self, task: str) -> Outcome:
-        outcomes = [calling(part.reset, task).run() for part in self._parts]
+        outcomes = [Call.of(part.reset, task).run() for part in self._parts]
         return Outcome("\n\n".join(o.observation for o in outcomes if o.observation), [o.snapshot for o in outcomes])
 
-    def plan(self, snapshot: Any, action: Action) -> Plan[Outcome | None]:
+    async def perform(self, snapshot: Any, action: Action) -> Outcome | None:
         at = self._owner[action.tool]
-        outcome, _ = yield from take(self._parts[at], snapshot[at], action)
+        outcome = await perform(self._parts[at], snapshot[at], action)
         return outcome and replace(outcome, snapshot=[*snapshot[:at], outcome.snapshot, *snapshot[at + 1 :]], key=None)
 
     def changed(self, before: Any, after: Any) -> bool:

@@ -4,27 +4,25 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from ..core.errors import ModelError, UsageError
+from ..core.errors import UsageError
 from ..core.records import Action, Outcome, ToolSpec
 from ..core.text import clip, quoted, storable
 from ..models import schemas
 from ..models.ask import Unanswered, ask
-from ..models.model import ModelLike, Request, as_model
-from ..models.replies import Unreadable, read_object
-from ..models.replies.reply import REFUSAL, scan
+from ..models.model import ModelLike, as_model
+from ..models.replies import Unreadable, is_refusal_text, read_draft, read_object
 from ..models.reply import Reply
+from ..models.request import Request
 from ..prompts import Overrides, Prompts, paragraphs
-from ..runtime.jobs import Job, Plan, relayed
-from ..runtime.waiting import Flow
-from .stepping import FINISH, PlannedEnvironment
+from .stepping import FINISH, JobEnvironment
 
 T = TypeVar("T")
 
 _VERSION = 1
+_IN_ERRORS = "It was hosting a puzzle."
 _QUESTION_CHARS = 2000
 _CHINESE = re.compile("[\u3400-\u9fff]")
 # The player is only ever shown one of these, whatever the host wrote.
@@ -41,16 +39,11 @@ _VERDICT = re.compile(
 _ANSWER = schemas.record(answer={"type": "string", "enum": ["yes", "no", "irrelevant"]})
 
 
-def declines(text: str) -> bool:
-    """Whether a text is a refusal. An apology that leads into a question or into JSON is not one."""
-    return bool(REFUSAL.match(text)) and not re.search(r"[{?？]", text)
-
-
 def is_refusal(reply: Reply) -> bool:
-    return bool(re.search("refusal|content filter", reply.get("problem", ""))) or declines(reply.get("text", ""))
+    return bool(re.search("refusal|content filter", reply.get("problem", ""))) or is_refusal_text(reply.get("text", ""))
 
 
-class Puzzle(PlannedEnvironment):
+class Puzzle(JobEnvironment):
     """A story whose hidden `answer` the player works out by asking the `host` yes-or-no questions.
 
     The score is the share of `keys`, the answer's key points, that the questions established within `rounds`.
@@ -104,21 +97,21 @@ class Puzzle(PlannedEnvironment):
     def changed(self, before: Any, after: Any) -> bool:
         return bool(before["reached"] != after["reached"])
 
-    def plan(self, snapshot: Any, action: Action) -> Plan[Outcome | None]:
+    async def perform(self, snapshot: Any, action: Action) -> Outcome | None:
         if self._is_over(snapshot):
             return Outcome(_SAID[self._language][None], snapshot, done=True, reward=self.score(snapshot))
         question = storable(clip(" ".join(action.text.split()), _QUESTION_CHARS))
         refusals, reached = Counter[str](snapshot["refusals"]), list(snapshot["reached"])
         known = {asked.casefold(): answer for asked, answer in snapshot["rounds"] if answer}
         answer = known.get(question.casefold())
-        if declines(question):
+        if is_refusal_text(question):
             refusals["player"] += 1
         elif question and not answer:
-            answer = yield from self._consult(self._hearing(question), _read_verdict, refusals)
+            answer = await self._consult(self._hearing(question), _read_verdict, refusals)
             if answer in ("yes", "no"):
                 left = [number for number in range(len(self._keys)) if number not in reached]
                 request = self._scoring([*snapshot["rounds"], [question, answer]], left)
-                found = yield from self._consult(request, partial(_read_reached, len(left)), refusals)
+                found = await self._consult(request, partial(_read_reached, len(left)), refusals)
                 reached = sorted({*reached, *(left[number - 1] for number in found or ())})
         rounds = [*snapshot["rounds"], [question, answer]]
         after = {**snapshot, "rounds": rounds, "reached": reached, "refusals": dict(refusals)}
@@ -132,7 +125,9 @@ class Puzzle(PlannedEnvironment):
     def _hearing(self, question: str) -> Request:
         parts = quoted("story", self.task), quoted("truth", "\n".join([self._answer, *self._keys]))
         system = self._prompts(f"puzzle_host_{self._language}", puzzle="\n".join(parts))
-        return Request("host", [("system", system), ("user", quoted("question", question))], _ANSWER)
+        return Request(
+            "host", [("system", system), ("user", quoted("question", question))], _ANSWER, in_errors=_IN_ERRORS
+        )
 
     def _scoring(self, rounds: list[list[Any]], left: list[int]) -> Request:
         said = _SAID[self._language]
@@ -140,34 +135,24 @@ class Puzzle(PlannedEnvironment):
         points = (f"{number}. {self._keys[key]}" for number, key in enumerate(left, 1))
         user = paragraphs(quoted("questions", "\n".join(settled)), quoted("points", "\n".join(points)))
         schema = schemas.record(reached=schemas.several(schemas.whole(1, len(left)), 0, len(left)))
-        return Request("keys", [("system", self._prompts(f"puzzle_keys_{self._language}")), ("user", user)], schema)
+        system = self._prompts(f"puzzle_keys_{self._language}")
+        return Request("keys", [("system", system), ("user", user)], schema, in_errors=_IN_ERRORS)
 
-    def _consult(self, request: Request, read: Callable[[Reply], T], refusals: Counter[str]) -> Plan[T | None]:
+    async def _consult(self, request: Request, read: Callable[[Reply], T], refusals: Counter[str]) -> T | None:
         """What the host replied, or None if it would not say."""
 
-        def relay(jobs: list[Job]) -> Plan[list[Any]]:
-            replies = yield [replace(job, work=partial(_discreetly, job.work)) for job in jobs]
-            refusals["host"] += sum(is_refusal(reply) for reply in replies if reply)
-            return replies
+        def count_refusal(reply: Reply) -> None:
+            refusals["host"] += is_refusal(reply)
 
         try:
-            return (yield from relayed(ask(self.models[0], request, read, self._prompts), relay))
+            return await ask(self.models[0], request, read, self._prompts, count_refusal)
         except Unanswered:
             return None
 
 
-def _discreetly(work: Callable[[float], Flow[T]], seconds: float) -> Flow[T]:
-    """Leave the server's own words out of a failure: they may repeat the request, which holds the answer."""
-    try:
-        return (yield from work(seconds))
-    except ModelError as error:
-        advice = str(error).partition(". (")[0]
-    raise ModelError(f"{advice}. (It was hosting a puzzle.)")
-
-
 def _read_verdict(reply: Reply) -> str:
-    said = scan(reply["text"], cut=reply["cut"])
-    verdict = read_object(reply["text"], cut=reply["cut"], key="answer")["answer"] if said.found else said.text
+    said = read_draft(reply["text"]).strip()
+    verdict = read_object(reply["text"], cut=reply["cut"], key="answer")["answer"] if "{" in said else said
     if isinstance(verdict, bool):
         return "yes" if verdict else "no"
     if found := _VERDICT.match(str(verdict)[:200]):

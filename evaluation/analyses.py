@@ -1,11 +1,9 @@
 """The PreAct article's questions to a judge, asked once the runs have ended. Nothing of them reaches a run."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 from typing import Any
 
 from ..core.errors import ForelookError, ModelError
@@ -13,15 +11,16 @@ from ..core.records import Action
 from ..core.text import clip, one_line, quoted, to_json
 from ..models import schemas
 from ..models.ask import Unanswered, ask
-from ..models.model import Model, Request
+from ..models.model import Model
 from ..models.replies import read_score
 from ..models.reply import Reply
+from ..models.request import Request
 from ..prompts import Prompts, paragraphs
-from ..runtime import waiting as flow
+from ..runtime import waiting
+from ..runtime.jobs import Allowance, Job, with_batches
 from .cases import Case
 from .folder import Folder
 from .journal import Record
-from .metered import MeteredModel
 from .scheduler import Scheduler
 
 _SCALES = {"diversity": (0, 100, ("first", "second")), "direction": (-1, 3, ("score",))}
@@ -41,9 +40,8 @@ def analyse(folder: Folder, scheduler: Scheduler, cases: list[Case], judge: Mode
     records = folder.analyses.records
     replies = {(to_json(record["about"]), record["turn"]): record["reply"] for record in records if "reply" in record}
     answered = {to_json(record["about"]) for record in records if "scores" in record}
-    model = MeteredModel(judge, partial(scheduler.spend, "analyses"), "judge")
     chores = [
-        partial(_put, folder, scheduler, model, replies, q) for q in questions if to_json(q.about) not in answered
+        partial(_put, folder, scheduler, judge, replies, q) for q in questions if to_json(q.about) not in answered
     ]
     scheduler.do("analyses", chores, len(questions))
 
@@ -101,17 +99,16 @@ def _put(
     def read(reply: Reply) -> list[float]:
         return [read_score(reply["text"], cut=reply["cut"], low=low, high=high, key=key)[0] for key in keys]
 
-    asking = ask(judge, request, read, prompts)
-    results: Any = None
+    async def perform(turn: int, jobs: list[Job]) -> list[Any]:
+        reply: Reply | None = replies.get((to_json(about), turn))
+        if reply is None:
+            reply = await scheduler.spend("analyses", jobs[0], Allowance())
+            folder.analyses.append({"about": about, "turn": turn, "reply": reply})
+        return [reply]
+
     try:
-        for turn in count():
-            (job,) = asking.send(results)
-            if (reply := replies.get((to_json(about), turn))) is None:
-                reply = flow.run(job.work(math.inf))
-                folder.analyses.append({"about": about, "turn": turn, "reply": reply})
-            results = [reply]
-    except StopIteration as end:
-        folder.analyses.append({"about": about, "scores": end.value})
+        scores = waiting.run(with_batches(ask(judge, request, read, prompts), perform))
+        folder.analyses.append({"about": about, "scores": scores})
     except Unanswered:
         folder.analyses.append({"about": about, "scores": None})
     except ModelError as error:

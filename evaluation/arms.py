@@ -10,16 +10,15 @@ from langgraph.types import Checkpointer
 
 from ..core.budget import Budget
 from ..core.errors import UsageError
-from ..environments.stepping import PlannedEnvironment
-from ..graphs.compiled import Graph
 from ..graphs.lats import create_lats
 from ..graphs.preact import create_preact
 from ..judges.base import FunctionJudge, Judge
 from ..judges.panel import as_judge
 from ..models.model import Model, as_model, is_model
+from ..runtime.graph import Graph
+from ..runtime.run import Gate
 from ..search import Strategy
 from .cases import Case
-from .metered import MeteredEnvironment, MeteredJudge, MeteredModel, Spend
 
 Arms = Mapping[str, Mapping[str, Any]] | Sequence[str]
 
@@ -44,19 +43,19 @@ class Arm:
     def describe(self) -> dict[str, Any]:
         return {"name": self.name, "options": _plain(self.options), "uses_grader": self.uses_grader}
 
-    def graph(self, case: Case, model: Model, total: Budget, spend: Spend, store: Checkpointer) -> Graph:
+    def graph(self, case: Case, model: Model, total: Budget, gate: Gate | None, store: Checkpointer) -> Graph[Any, Any]:
         own = self.options.get("budget", Budget(calls=None))
         budget = replace(own, prices=own.prices or total.prices) if isinstance(own, Budget) else own
         options = {**self.options, "budget": budget, "checkpointer": store}
-        agent, env = MeteredModel(model, spend, "agent"), case.env
-        if isinstance(env, PlannedEnvironment) and env.models:
-            env = MeteredEnvironment(env, spend)
-        if self.searches:
-            judge = MeteredJudge(options.pop("judge", None) or as_judge(model), spend)
-            return create_lats(agent, judge, env=env, **options)
         if self.uses_grader:
             options["verify"] = lambda attempt: bool(case.grade(attempt) == 1)
-        return create_preact(agent, env or [], **{"max_steps": case.max_steps, **options})
+        graph: Graph[Any, Any]
+        if self.searches:
+            graph = create_lats(model, env=case.env, **options)
+        else:
+            graph = create_preact(model, case.env or [], **{"max_steps": case.max_steps, **options})
+        graph.builder.gate = gate
+        return graph
 
 
 def read_arms(arms: Arms) -> list[Arm]:

@@ -1,6 +1,7 @@
 """One task done by one arm, from wherever its checkpoint stands to its line of the results."""
 
 import numbers
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -8,11 +9,11 @@ from langchain_core.runnables import RunnableConfig
 from ..core.errors import UsageError
 from ..core.records import Action, Attempt
 from ..core.text import clip
-from ..environments.puzzle import declines
-from ..graphs.compiled import Graph
+from ..models.replies import is_refusal_text
 from ..nodes.lats.search import Search
-from ..nodes.preact.agent import attempt_of
+from ..nodes.preact.agent import Agent
 from ..nodes.preact.state import current_steps
+from ..runtime.graph import Graph
 from ..stores.base import Store
 from .arms import Arm
 from .cases import Case
@@ -24,7 +25,7 @@ def thread_of(case: Case, arm: Arm) -> str:
     return f"{arm.name}/{case.id}"
 
 
-def play(case: Case, arm: Arm, graph: Graph, store: Store) -> Record:
+def play(case: Case, arm: Arm, graph: Graph[Any, Any], store: Store) -> Record:
     """What the run came to, once it has ended and been graded."""
     config: RunnableConfig = {"configurable": {"thread_id": thread_of(case, arm)}}
     output = graph.invoke(None if store.get_tuple(config) else {"task": case.task}, config)
@@ -47,19 +48,19 @@ def play(case: Case, arm: Arm, graph: Graph, store: Store) -> Record:
     }
 
 
-def _ending(graph: Graph, state: Any) -> tuple[Attempt, list[int]]:
+def _ending(graph: Graph[Any, Any], state: Any) -> tuple[Attempt, list[int]]:
     """What is graded, and the ids of its steps or nodes: an agent's last trial, or the path to a search's best node."""
-    parts = graph._wiring.parts
-    if not isinstance(parts, Search):
+    algorithm = graph.builder.algorithm
+    if isinstance(algorithm, Agent):
         steps = current_steps(state)
-        return attempt_of(state, steps, state["snapshot"]), [step["id"] for step in steps]
-    tree = parts.tree(state)
-    best = tree.best()
+        return algorithm.attempt(state, steps, state["snapshot"]), [step["id"] for step in steps]
+    assert isinstance(algorithm, Search)
+    tree = algorithm.tree(state)
+    best = algorithm.strategy(state["settings"]).pick(tree)
     end = best["id"] if best else None
     # A path that never finished has an action as its text, which is no answer.
     answer = "" if best is None else best["text"] if tree.drafts else best.get("answer", "")
-    attempt = Attempt(**{**vars(parts.attempt(state, tree, end)), "text": answer})
-    return attempt, [node["id"] for node in tree.path(end)]
+    return replace(algorithm.attempt(state, tree, end), text=answer), [node["id"] for node in tree.path(end)]
 
 
 def row_of(case: Case, arm: Arm, tally: Tally, facts: Record) -> Record:
@@ -77,7 +78,7 @@ def row_of(case: Case, arm: Arm, tally: Tally, facts: Record) -> Record:
         "stop_reason": output.get("stop_reason"),
         "told_by_grader": 0,
         "refusals": {
-            "agent": refusals["agent"] + sum(declines(Action(**action).text) for action in actions),
+            "agent": refusals["agent"] + sum(is_refusal_text(Action(**action).text) for action in actions),
             "host": refusals["host"],
             "judge": refusals["judge"],
         },

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import StoreError
-from ..core.formats import FORMAT, check_format
+from ..core.formats import EVALUATION_FORMAT, check_format
 from ..core.text import storable, to_json
 
 Record = dict[str, Any]
@@ -28,7 +28,7 @@ def explained(path: Path) -> Iterator[None]:
 def parse(data: bytes, place: str) -> Record:
     try:
         record: Record = json.loads(data)
-        check_format({"format": record["format"]}, place)
+        check_format({"format": record["format"]}, place, EVALUATION_FORMAT)
     except (ValueError, LookupError, TypeError):
         raise StoreError(f"{place} is damaged. Restore a backup, or evaluate into another folder.") from None
     return record
@@ -57,7 +57,7 @@ def write_json(path: Path, record: Record) -> None:
 
 
 def _line(record: Record) -> str:
-    return to_json({"format": FORMAT, **record}) + "\n"
+    return to_json({"format": EVALUATION_FORMAT, **record}) + "\n"
 
 
 class Journal:

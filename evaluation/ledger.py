@@ -6,14 +6,17 @@ skips its lesson. It is interrupted at the first call that does not fit, and lat
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..core.budget import Meter, Usage, no_usage, plus
 from ..environments.puzzle import is_refusal
 from ..models.reply import Reply
-from ..runtime.waiting import Flow
+from ..runtime.jobs import Allowance, Job
 from .journal import Journal, Record
+
+_ROLES = {"score": "judge", "diversity": "judge", "direction": "judge", "host": "host", "keys": "host"}
+"""Who makes each kind of call. Any other kind is the agent's."""
 
 
 class Stopped(Exception):
@@ -53,23 +56,21 @@ class Ledger:
         self._journal, self._lock = journal, threading.Lock()
         self._meter = Meter(settings, self.tally.usage, self.tally.seconds)
 
-    def spend(
-        self, run: str, role: str, work: Callable[[float], Flow[Reply | None]], seconds: float
-    ) -> Flow[Reply | None]:
+    async def spend(self, run: str, job: Job, allowance: Allowance) -> Reply:
         with self._lock:
             self._meter.usage = self.tally.usage
             if self.stopped or not self._meter.affordable() or self._meter.calls_left() <= self.tally.open:
                 self.stopped = True
                 raise Stopped
             self._note({"event": "start", "run": run})
-        reply: Reply | None = None
+        facts: Record = {}
         try:
-            reply = yield from work(seconds)
+            reply: Reply = await job.work(allowance)
+            facts = {"bill": reply.get("bill"), "refused": is_refusal(reply)}
             return reply
         finally:
-            facts = {"bill": reply.get("bill"), "refused": is_refusal(reply)} if reply else {}
             with self._lock:
-                self._note({"event": "end", "run": run, "role": role, **facts})
+                self._note({"event": "end", "run": run, "role": _ROLES.get(job.kind, "agent"), **facts})
 
     def _note(self, record: Record) -> None:
         record["seconds"] = round(self._meter.seconds, 3)

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from ..core.budget import Budget
 from ..core.errors import ForelookError, ModelError, StoreError, UsageError, describe, redact
-from ..core.formats import FORMAT
-from ..core.settings import LatsSettings, checked
+from ..core.formats import EVALUATION_FORMAT
+from ..core.settings import SearchSettings, checked, declared
 from ..environments.base import Environment
 from ..environments.tools import ToolLike, as_environment
 from ..models.model import Model, ModelLike, as_model
-from ..nodes.lifecycle import check_prices, shared_defaults
+from ..nodes.algorithm import budget_settings, check_prices
 from ..stores.stored_runs import find_run
 from .analyses import analyse as analyse_runs
 from .arms import Arm, Arms, read_arms
@@ -50,8 +50,8 @@ def evaluate(
 
     Called again with the same `out`, it goes on from where it stopped.
     """
-    settings = shared_defaults(budget, None)
-    checked(LatsSettings, {"concurrency": concurrency})
+    settings = budget_settings(budget)
+    checked(declared(SearchSettings), {"concurrency": concurrency})
     _check(out, kind, limit, host, analyse, judge, progress)
     agent, compared = as_model(model), read_arms(arms)
     analyst = as_model(judge or agent) if analyse else None
@@ -61,7 +61,7 @@ def evaluate(
     check_prices(settings, [analyst] if analyst else [])
     _rehearse(cases, compared, agent, budget)
     plan = {
-        "format": FORMAT,
+        "format": EVALUATION_FORMAT,
         "title": f"{kind}: {Path(tasks).name}" if isinstance(tasks, str | os.PathLike) else "tasks",
         "model": agent.name,
         "checker": None if checker is None else checker_name(checker).rpartition(":")[2],
@@ -103,18 +103,14 @@ def _check(out: object, kind: str, limit: object, host: object, analyse: bool, j
 
 def _rehearse(cases: list[Case], arms: list[Arm], model: Model, budget: Budget) -> None:
     """Build each arm's graph for each sort of environment, so that a mistake costs no call and no folder."""
-
-    def unused(*_: object) -> NoReturn:
-        raise Stopped
-
     sorts = {(type(case.env), case.env and case.env.can_branch): case for case in cases if not case.skipped}
     for arm in arms:
         for case in sorts.values():
             try:
-                graph = arm.graph(case, model, budget, unused, None)
+                graph = arm.graph(case, model, budget, None, None)
             except UsageError as error:
                 raise UsageError(f"The arm {arm.name}: {error}") from None
-            check_prices(budget.settings(), graph._wiring.parts.models)
+            graph.builder.algorithm.check(budget.settings())
 
 
 def _outstanding(folder: Folder, ledger: Ledger, cases: list[Case], arms: list[Arm]) -> list[tuple[Case, Arm]]:

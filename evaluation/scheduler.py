@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from ..core.errors import ModelError, UsageError
 from ..models.faults import Fault
 from ..models.reply import Reply
-from ..runtime.waiting import Flow
+from ..runtime.jobs import Allowance, Job
 from .ledger import Ledger, Stopped
 
 Progress = Callable[[str, int, int], object]
@@ -30,11 +30,9 @@ class Scheduler:
         self.failure = self.failure or failure
         self.ledger.stopped = True
 
-    def spend(
-        self, run: str, role: str, work: Callable[[float], Flow[Reply | None]], seconds: float
-    ) -> Flow[Reply | None]:
+    async def spend(self, run: str, job: Job, allowance: Allowance) -> Reply:
         try:
-            reply = yield from self.ledger.spend(run, role, work, seconds)
+            reply = await self.ledger.spend(run, job, allowance)
         except (ModelError, UsageError) as error:
             if isinstance(error, ModelError) and error._fault not in _EVERY_TASK:
                 raise

@@ -6,7 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from ..core.formats import FORMAT
+from ..core.formats import EVALUATION_FORMAT
 from .findings import judged, predictions_kept
 from .folder import ANALYSES, CALLS, RESULTS, SUMMARY, TABLE, read_plan
 from .foresight import foresight
@@ -38,7 +38,7 @@ def load_evaluation(folder: str | os.PathLike[str]) -> dict[str, Any]:
 
     arms = _arms(plan, table(counted), len(skipped))
     report: dict[str, Any] = {
-        "forelook": {"format": FORMAT, "graph": "eval", "task": plan["title"]},
+        "forelook": {"format": EVALUATION_FORMAT, "graph": "eval", "task": plan["title"]},
         "model": plan["model"],
         "finished": len(counted) == len(wanted),
         "unfinished_runs": sum((task, name) not in rows for task in wanted for name in names),

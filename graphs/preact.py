@@ -1,38 +1,38 @@
 """The PreAct graph: start -> predict -> act -> observe -> reflect -> (predict | finish)."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
 from typing import Any, Literal
 
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import END, START
 from langgraph.types import Checkpointer
 
 from ..core.budget import Budget
 from ..core.records import Attempt
-from ..core.settings import PreactSettings
+from ..core.settings import context_schema
 from ..environments.base import Environment
 from ..environments.tools import ToolLike
 from ..models.model import ModelLike
+from ..nodes.algorithm import SystemPrompt
 from ..nodes.preact.act import act
-from ..nodes.preact.agent import assemble
+from ..nodes.preact.agent import Agent
 from ..nodes.preact.finish import finish
 from ..nodes.preact.observe import observe
 from ..nodes.preact.predict import predict
 from ..nodes.preact.reflect import after_reflect
-from ..nodes.preact.reflect import reflect as reflect_node
+from ..nodes.preact.reflect import reflect as reflect_step
 from ..nodes.preact.start import start
-from ..nodes.preact.state import PreactOutput, PreactState
-from ..nodes.run import GraphNode
-from ..nodes.state import Input
+from ..nodes.preact.state import PreactOutput, PreactResult, PreactState
+from ..nodes.state import Input, InputSchema
 from ..prompts import Overrides
-from .compiled import Graph, compile_graph
-from .threads import Wiring
+from ..runtime.graph import Builder, Graph
 
 
 def create_preact(
     model: ModelLike,
     tools: Environment | Sequence[ToolLike],
     *,
+    system_prompt: SystemPrompt = None,
+    response_format: Any = None,
     style: Literal["preact", "react", "act"] = "preact",
     keep_predictions: int | None = None,
     reflect: Literal["inline", "model"] = "inline",
@@ -44,20 +44,23 @@ def create_preact(
     budget: Budget = Budget(),
     prompts: Overrides = None,
     checkpointer: Checkpointer = None,
-) -> Graph:
-    """A graph that does `{"task": ...}` with tools, one action at a time. docs/preact.md describes the options."""
-    options = {"style": style, "keep_predictions": keep_predictions, "reflect": reflect, "trials": trials}
-    options |= {"max_steps": max_steps, "stuck_after": stuck_after}
-    agent = assemble(model, tools, verify, approve, budget, prompts, options)
+) -> Graph[Input, PreactOutput]:
+    """A graph that does a task with tools, predicting what each action will bring. docs/preact.md has the options."""
+    agent = Agent(locals())
+    settings = context_schema("PreactSettings", agent.declarations)
 
-    graph = StateGraph(PreactState, PreactSettings, input_schema=Input, output_schema=PreactOutput)
-    for step in (start, predict, act, observe, reflect_node, finish):
-        graph.add_node(step.__name__, GraphNode("preact", step.__name__, partial(step, agent)))
+    graph = Builder(agent, PreactState, settings, input_schema=InputSchema, output_schema=PreactResult)
+    graph.add_step("start", start)
+    graph.add_step("predict", predict)
+    graph.add_step("act", act)
+    graph.add_step("observe", observe)
+    graph.add_step("reflect", reflect_step)
+    graph.add_step("finish", finish)
     graph.add_edge(START, "start")
     graph.add_edge("start", "predict")
     graph.add_edge("predict", "act")
     graph.add_edge("act", "observe")
     graph.add_edge("observe", "reflect")
-    graph.add_conditional_edges("reflect", after_reflect, ["predict", "finish"])
+    graph.add_choice("reflect", after_reflect, ["predict", "finish"])
     graph.add_edge("finish", END)
-    return compile_graph(graph, checkpointer, Wiring("preact", PreactSettings, agent, continues_after="observe"))
+    return graph.compile(checkpointer)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..environments.database import Database
 from ..environments.sql.demo_shop import create_shop
-from ..models.clients import default_name, is_local
+from ..models.clients import default_name
 from ..models.model import Model
 from .lats import create_lats
 from .preact import create_preact
@@ -20,5 +20,5 @@ _folder = tempfile.TemporaryDirectory(prefix="forelook-")
 _database = os.environ.get("FORELOOK_DB") or create_shop(Path(_folder.name, "shop.db"))
 _approve = os.environ.get("FORELOOK_APPROVE", "").replace(",", " ").split()
 
-lats = create_lats(_model, proposals="sample" if is_local(_model.name) else "list")
+lats = create_lats(_model, proposals="sample" if _model._is_small else "list")
 preact = create_preact(_model, Database(_database), approve=_approve)

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.records import Attempt, Verdict
-from ..core.text import clip, storable
+from ..core.text import clip, quoted, storable
 from ..models.model import Model
 from ..prompts import Prompts
-from ..runtime import waiting as flow
-from ..runtime.jobs import Plan, truth, unmetered, use
+from ..runtime import waiting
+from ..runtime.jobs import as_bool, call_function
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Judgement:
     score: float | None
     reason: str = ""
     complete: bool = True
@@ -24,45 +24,49 @@ class Ruling:
     """From a panel: each member's `judge` (its name), `model` (whether it is one), `score` and `reason`."""
 
 
+def show_draft(prompts: Prompts, attempt: Attempt) -> str:
+    return prompts("judge_draft", answer=quoted("answer", attempt.text))
+
+
 @dataclass(frozen=True)
-class Scene:
-    """What a model needs to know about the search that an attempt comes from."""
+class JudgeContext:
+    """What a judge needs to know about the search that an attempt comes from."""
 
     prompts: Prompts
-    drafts: bool = True
-    """Whether a candidate is a whole answer, or else one more step."""
+    show: Callable[[Prompts, Attempt], str] = show_draft
+    """Puts the work into words for a model, with the question about it."""
     opening: str = ""
     """What the environment showed at the start."""
     votes: Sequence[dict[str, Any]] = ()
-    """Those of an incomplete ruling on this attempt, which are paid for already."""
+    """The votes that a panel had already paid for when the budget ran out."""
 
 
 class Judge(ABC):
     name: str
     models: tuple[Model, ...] = ()
-    """One entry for each call that a ruling takes."""
+    """One entry for each call that a judgement takes."""
 
     requirements: tuple[Callable[[Attempt], Any], ...] = ()
 
-    def veto(self, attempt: Attempt) -> Plan[str | None]:
-        """Which hard rule an attempt breaks, if any."""
+    async def broken_rule(self, attempt: Attempt) -> str | None:
+        """A sentence that names the first hard rule that an attempt breaks, if it breaks any."""
         for holds in self.requirements:
-            if not (yield from use("rule", holds, attempt, read=truth)):
+            if not await call_function("rule", holds, attempt, read=as_bool):
                 name = getattr(holds, "__name__", type(holds).__name__)
                 meaning = (getattr(holds, "__doc__", None) or "").strip().partition("\n")[0]
                 return f"It breaks the rule {name}. {meaning}".strip()
         return None
 
     @abstractmethod
-    def rule(self, attempt: Attempt, scene: Scene) -> Plan[Ruling]:
-        """Raises `Spent` if the budget allows no ruling."""
+    async def score(self, attempt: Attempt, context: JudgeContext) -> Judgement:
+        """Raises `BudgetSpent` if the budget does not allow it."""
 
     def __call__(self, attempt: Attempt) -> Verdict:
         """Judge one attempt outside any search and any budget, to try the judge out."""
-        if broken := flow.run(unmetered(self.veto(attempt))):
+        if broken := waiting.run(self.broken_rule(attempt)):
             return Verdict(0.0, broken)
-        ruling = flow.run(unmetered(self.rule(attempt, Scene(Prompts()))))
-        return Verdict(ruling.score, ruling.reason)
+        judgement = waiting.run(self.score(attempt, JudgeContext(Prompts())))
+        return Verdict(judgement.score, judgement.reason)
 
 
 class FunctionJudge(Judge):
@@ -70,9 +74,9 @@ class FunctionJudge(Judge):
         self.name = getattr(function, "__name__", type(function).__name__)
         self._function = function
 
-    def rule(self, attempt: Attempt, scene: Scene) -> Plan[Ruling]:
-        score, reason = yield from use("judge", self._function, attempt, read=_read)
-        return Ruling(score, reason)
+    async def score(self, attempt: Attempt, context: JudgeContext) -> Judgement:
+        score, reason = await call_function("judge", self._function, attempt, read=_read)
+        return Judgement(score, reason)
 
 
 def is_score(value: Any) -> bool:

@@ -2,15 +2,16 @@
 
 from ..core.errors import UsageError
 from ..core.records import Attempt
-from ..core.text import clip, quoted
+from ..core.text import clip
 from ..models import schemas
 from ..models.ask import Unanswered, ask
-from ..models.model import ModelLike, Request, as_model
+from ..models.model import ModelLike, as_model
 from ..models.replies import read_score
 from ..models.reply import Reply
+from ..models.request import Request
 from ..prompts import paragraphs, quoting
-from ..runtime.jobs import Plan
-from .base import Judge, Ruling, Scene
+from ..prompts.conversation import Conversation
+from .base import Judge, JudgeContext, Judgement
 
 
 class ModelJudge(Judge):
@@ -19,24 +20,22 @@ class ModelJudge(Judge):
         self.name = self.models[0].name
         self._rubric, self._weighted = rubric, weighted
 
-    def rule(self, attempt: Attempt, scene: Scene) -> Plan[Ruling]:
-        prompts = scene.prompts
+    async def score(self, attempt: Attempt, context: JudgeContext) -> Judgement:
+        prompts = context.prompts
         system = paragraphs(prompts("judge"), prompts("judge_rubric", rubric=self._rubric) if self._rubric else "")
-        if scene.drafts:
-            work = prompts("judge_draft", answer=quoted("answer", attempt.text))
-        else:
-            work = prompts("judge_path", path=quoting.path(attempt))
-        user = paragraphs(quoting.task(prompts, attempt.task, scene.opening, attempt.lessons), work)
-        request = Request("score", [("system", system), ("user", user)], schemas.SCORE, logprobs=self._weighted)
+        # Lessons are left out: scores can be compared only if the judge is asked the same way throughout a run.
+        work = paragraphs(quoting.task(prompts, attempt.task, context.opening), context.show(prompts, attempt))
+        turns = Conversation(attempt.messages).for_reviewer(prompts, system, work)
+        request = Request("score", turns, schemas.SCORE, logprobs=self._weighted)
         try:
-            return (yield from ask(self.models[0], request, self._read, prompts))
+            return await ask(self.models[0], request, self._read, prompts)
         except Unanswered as problem:
-            return Ruling(None, str(problem))
+            return Judgement(None, str(problem))
 
-    def _read(self, reply: Reply) -> Ruling:
+    def _read(self, reply: Reply) -> Judgement:
         score, reason = read_score(reply["text"], cut=reply["cut"])
         written, mean = reply["expected_score"] or (None, score)
-        return Ruling(mean if self._weighted and written == score else score, clip(reason, 4000))
+        return Judgement(mean if self._weighted and written == score else score, clip(reason, 4000))
 
 
 def model_judge(model: ModelLike, *, rubric: str | None = None, weighted: bool = True) -> Judge:

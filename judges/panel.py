@@ -7,10 +7,9 @@ from typing import Any
 
 from ..core.errors import UsageError
 from ..core.records import Attempt
-from ..models.ask import Spent
 from ..models.model import ModelLike, is_model
-from ..runtime.jobs import Plan, together
-from .base import FunctionJudge, Judge, Ruling, Scene
+from ..runtime.jobs import BudgetSpent, gather
+from .base import FunctionJudge, Judge, JudgeContext, Judgement
 from .model import model_judge
 
 JudgeLike = ModelLike | Judge | Callable[[Attempt], Any]
@@ -35,29 +34,30 @@ class Panel(Judge):
         self.models = tuple(model for member in members for model in member.models)
         self.requirements = (*rules, *(rule for member in members for rule in member.requirements))
 
-    def rule(self, attempt: Attempt, scene: Scene) -> Plan[Ruling]:
-        earlier = scene.votes if len(scene.votes) == len(self._members) else [{}] * len(self._members)
+    async def score(self, attempt: Attempt, context: JudgeContext) -> Judgement:
+        earlier = context.votes if len(context.votes) == len(self._members) else [{}] * len(self._members)
         pairs = zip(self._members, earlier, strict=True)
-        votes = yield from together(enumerate(_vote(member, vote, attempt, scene) for member, vote in pairs))
+        cast = await gather({at: _vote(member, vote, attempt, context) for at, (member, vote) in enumerate(pairs)})
+        votes = list(cast.values())
         if any("waiting" in vote for vote in votes):
-            return Ruling(None, complete=False, votes=votes)
+            return Judgement(None, complete=False, votes=votes)
         counted = [
             (v["score"], weight) for v, weight in zip(votes, self._weights, strict=True) if v["score"] is not None
         ]
         total = sum(weight for _, weight in counted)
         mean = round(sum(score * weight for score, weight in counted) / total, 10) if total else None
-        return Ruling(mean, " ".join(dict.fromkeys(vote["reason"] for vote in votes if vote["reason"])), votes=votes)
+        return Judgement(mean, " ".join(dict.fromkeys(vote["reason"] for vote in votes if vote["reason"])), votes=votes)
 
 
-def _vote(member: Judge, earlier: dict[str, Any], attempt: Attempt, scene: Scene) -> Plan[dict[str, Any]]:
+async def _vote(member: Judge, earlier: dict[str, Any], attempt: Attempt, context: JudgeContext) -> dict[str, Any]:
     if earlier and "waiting" not in earlier:
         return earlier
     try:
-        ruling = yield from member.rule(attempt, replace(scene, votes=earlier.get("waiting", ())))
-    except Spent:
-        ruling = Ruling(None, complete=False)
-    vote = {"judge": member.name, "model": bool(member.models), "score": ruling.score, "reason": ruling.reason}
-    return vote if ruling.complete else {**vote, "waiting": ruling.votes}
+        judgement = await member.score(attempt, replace(context, votes=earlier.get("waiting", ())))
+    except BudgetSpent:
+        judgement = Judgement(None, complete=False)
+    vote = {"judge": member.name, "model": bool(member.models), "score": judgement.score, "reason": judgement.reason}
+    return vote if judgement.complete else {**vote, "waiting": judgement.votes}
 
 
 def panel(*judges: JudgeLike, weights: Sequence[float] | None = None, require: Sequence[Rule] = ()) -> Judge:

@@ -1,1 +1,1 @@
-"""One metered model call: dialects, reading replies, the local model."""
+"""One call to one model: sending it, retrying it and reading its reply."""

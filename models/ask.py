@@ -1,24 +1,20 @@
 """Asking a model until its reply can be read."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from ..core.text import clip
 from ..prompts import Prompts
-from ..runtime.jobs import Job, Plan, do
-from .model import Model, Request
+from ..runtime.jobs import BudgetSpent, Job
+from .model import Model
 from .replies import Unreadable
 from .reply import Reply
+from .request import Request
 
 T = TypeVar("T")
 
 REASKS = 2
-
-
-class Spent(Exception):
-    """The budget does not allow the call."""
 
 
 class Unanswered(Exception):
@@ -29,13 +25,24 @@ class TooLong(Unanswered):
     """The prompt does not fit the model's window."""
 
 
-def ask(model: Model, request: Request, read: Callable[[Reply], T], prompts: Prompts) -> Plan[T]:
-    """What `read` makes of the model's reply. An unreadable one is asked for again, saying what was wrong."""
+async def ask(
+    model: Model,
+    request: Request,
+    read: Callable[[Reply], T],
+    prompts: Prompts | None,
+    on_reply: Callable[[Reply], object] | None = None,
+) -> T:
+    """What `read` makes of the model's reply. Raises `BudgetSpent` if the budget does not allow asking.
+
+    An unreadable reply is asked for again, saying what was wrong. With no `prompts`, the request is simply repeated.
+    """
     asking = request
     for _ in range(1 + REASKS):
-        reply: Reply | None = yield from do(Job(request.kind, partial(model._send, asking), paid=True))
+        reply: Reply | None = await Job(request.kind, partial(model._send, asking), paid=True)
         if reply is None:
-            raise Spent
+            raise BudgetSpent
+        if on_reply:
+            on_reply(reply)
         if reply.get("too_long"):
             raise TooLong(reply["problem"])
         try:
@@ -44,6 +51,7 @@ def ask(model: Model, request: Request, read: Callable[[Reply], T], prompts: Pro
             return read(reply)
         except Unreadable as unreadable:
             problem = str(unreadable)
-        said = ("assistant", clip(reply.get("text", ""), 600).strip() or "(nothing)")
-        asking = replace(request, messages=[*request.messages, said, ("user", prompts("ask_again", problem=problem))])
+        if prompts:
+            said = clip(reply.get("text", ""), 600).strip() or "(nothing)"
+            asking = request.followed_by(("assistant", said), ("user", prompts("ask_again", problem=problem)))
     raise Unanswered(problem)

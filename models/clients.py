@@ -4,33 +4,15 @@ import os
 from typing import Any
 from urllib.parse import urlsplit
 
-from langchain_core.runnables import Runnable
-
+from ..core.budget import is_local
 from ..core.errors import UsageError, describe, redact
+from .routes import Chat
 
-Chat = Runnable[Any, Any]
-
-LOCAL_REPLY_TOKENS = 400
-"""A small model sometimes never stops, and on a CPU that costs minutes."""
-
-_NO_INDENTS = [["\n" + " " * width, False] for width in range(21)]
-"""Each is one token of the default model, which would otherwise spend a quarter of a short reply on laying out JSON."""
+DEFAULT_HOSTED_MODEL = "openai:gpt-6.1-terra"
 
 
 def default_name() -> str:
-    return os.environ.get("FORELOOK_MODEL") or ("openai:gpt-5-mini" if os.environ.get("OPENAI_API_KEY") else "local")
-
-
-def is_local(name: str) -> bool:
-    return name.partition(":")[0] == "local"
-
-
-def sampling(name: str, kind: str) -> dict[str, Any]:
-    """How a local model samples a reply of this kind. Candidates should differ; actions and scores should be right."""
-    if not is_local(name):
-        return {}
-    settings = {"max_tokens": LOCAL_REPLY_TOKENS, "temperature": 0.8 if kind == "candidates" else 0.2}
-    return {**settings, "logit_bias": _NO_INDENTS} if name == "local" else settings
+    return os.environ.get("FORELOOK_MODEL") or (DEFAULT_HOSTED_MODEL if os.environ.get("OPENAI_API_KEY") else "local")
 
 
 def check_name(name: str, base_url: str | None) -> None:

@@ -1,18 +1,21 @@
-"""The optional parts of a request, and the memory of which model refused which.
-
-Forelook never sends `n`, `tools`, `tool_choice` or `temperature` to a hosted model, so none of them can be refused.
-"""
+"""The optional parts of a request in each provider's form, and the memory of which model refused which."""
 
 import re
 import sys
 from dataclasses import dataclass, field
 from typing import Any
 
-from .faults import Fault, wording
+from langchain_core.language_models import BaseChatModel
 
+from ..core.text import to_json
+from .faults import Fault, wording
+from .request import Request
+from .routes import Route
+
+LOGPROBS, SCHEMA = "logprobs", "schema"
 _MENTIONS = {
-    "logprobs": re.compile(r"logprob", re.IGNORECASE),
-    "response_format": re.compile(r"response.format|schema|grammar|structured.output|guided", re.IGNORECASE),
+    LOGPROBS: re.compile(r"logprob", re.IGNORECASE),
+    SCHEMA: re.compile(r"response.format|output.(?:config|format)|schema|grammar|structured.output|guided", re.I),
 }
 
 
@@ -42,21 +45,54 @@ class Dialect:
         self.refused.update(left_out[-1:])
 
 
-_dialects: dict[tuple[str, str], Dialect] = {}
+_dialects: dict[tuple[str, str, str], Dialect] = {}
 
 
-def dialect_of(chat: Any) -> Dialect:
-    return _dialects.setdefault((str(chat.openai_api_base), chat.model_name), Dialect())
+def dialect_of(route: Route, request: Request) -> Dialect:
+    """A server may refuse an app's schema and take Forelook's, so each app's schema is remembered apart."""
+    addresses = (getattr(route.chat, field, None) for field in ("openai_api_base", "anthropic_api_url", "base_url"))
+    address = next(filter(None, addresses), type(route.chat).__name__)
+    schema = to_json(request.schema) if request.schema_in_words else ""
+    return _dialects.setdefault((str(address), route.name, schema), Dialect())
 
 
-def request_options(chat: Any, sent: list[str], kind: str, schema: dict[str, Any] | None) -> dict[str, Any]:
+def wanted_options(route: Route, request: Request) -> list[str]:
+    """The optional parts that a request could use and that this route's client can send."""
+    if speaks_openai(route.chat):
+        return [LOGPROBS] * request.logprobs + [SCHEMA] * bool(request.schema)
+    return [SCHEMA] if request.schema_in_words and _schema_options(route, request) else []
+
+
+def request_options(route: Route, request: Request, sent: list[str]) -> dict[str, Any]:
+    """The keywords for the route's client: the app's own, and those that ask for the optional parts."""
+    if not speaks_openai(route.chat):
+        return {**route.options, **(_schema_options(route, request) if SCHEMA in sent else {})}
     # Given as `response_format`, a schema makes the client raise on a bad reply and lose its usage.
-    body = dict(chat.extra_body or {})
-    responses_api = chat._use_responses_api({})
-    if "response_format" in sent and responses_api:
-        body["text"] = {"format": {"type": "json_schema", "name": kind, "schema": schema, "strict": False}}
-    elif "response_format" in sent:
-        body["response_format"] = {"type": "json_schema", "json_schema": {"name": kind, "schema": schema}}
-    if "logprobs" in sent and not responses_api:
+    body = dict(route.options.get("extra_body") or route.chat.extra_body or {})
+    responses_api = route.chat._use_responses_api(route.options)
+    if SCHEMA in sent and responses_api:
+        body["text"] = {
+            "format": {"type": "json_schema", "name": request.kind, "schema": request.schema, "strict": False}
+        }
+    elif SCHEMA in sent:
+        body["response_format"] = {
+            "type": "json_schema",
+            "json_schema": {"name": request.kind, "schema": request.schema},
+        }
+    if LOGPROBS in sent and not responses_api:
         body.update(logprobs=True, top_logprobs=10)
-    return {"extra_body": body, "stream": False}
+    return {**route.options, "extra_body": body, "stream": False}
+
+
+def _schema_options(route: Route, request: Request) -> dict[str, Any]:
+    """The keywords that the provider's own `with_structured_output` would bind. Its parser is not used, since that
+    raises on a bad reply and loses the usage."""
+    if not isinstance(route.chat, BaseChatModel) or route.profile.get("structured_output") is False:
+        return {}
+    try:
+        schema = {"title": request.kind, **(request.schema or {})}
+        structured: Any = route.chat.with_structured_output(schema, method="json_schema")
+        options = dict(structured.first.kwargs)
+    except Exception:  # Each provider has its own way of saying that it cannot.
+        return {}
+    return {} if "tools" in options or options.keys() <= {"ls_structured_output_format"} else options

@@ -5,34 +5,25 @@ import random
 import threading
 import time
 from collections import Counter
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
-from langchain_core.runnables import Runnable, ensure_config
+from langchain_core.runnables import Runnable
 
+from ..core.budget import is_local
 from ..core.errors import ModelError, UsageError, describe, redact
 from ..core.limits import RESPONSE_BYTES
-from ..runtime.waiting import Call, Flow, pause
-from . import clients
-from .dialects import Dialect, dialect_of, request_options, speaks_openai
+from ..runtime.jobs import Allowance, BudgetSpent
+from ..runtime.waiting import Call, pause
+from . import clients, local_tuning
+from .dialects import SCHEMA, dialect_of, request_options, wanted_options
 from .faults import ADVICE, Fault, classify, retry_after
 from .reply import Reply, reply_from
+from .request import Request
+from .routes import Chat, Route, routes_of
+from .sending import send_once
 
 _LONGEST_WAIT = 120.0
-_ROLES: dict[str, type[BaseMessage]] = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
-# Keeps raw JSON out of LangGraph's `messages` stream, which chat clients show.
-_TAG = "nostream"
-
-
-@dataclass(frozen=True)
-class Request:
-    kind: str
-    messages: list[tuple[str, str]]
-    schema: dict[str, Any] | None = None
-    logprobs: bool = False
 
 
 class Model:
@@ -40,7 +31,7 @@ class Model:
 
     def __init__(
         self,
-        model: "str | clients.Chat",
+        model: str | Chat,
         *,
         base_url: str | None = None,
         timeout: float | None = None,
@@ -56,13 +47,19 @@ class Model:
         for name, value, least in (("timeout", timeout, 1e-3), ("retries", retries, 0), ("window", window, 256)):
             if value is not None and not (isinstance(value, int | float) and least <= value < 1e9):
                 raise UsageError(f"{name} should be a number of at least {least:g}, not {value!r}.")
-        self.name = model if isinstance(model, str) else _name_of(model)
-        self._given = None if isinstance(model, str) else model
-        self._clients: dict[asyncio.AbstractEventLoop | None, clients.Chat] = {}
-        self._base_url, self._retries, self._window = base_url, retries, window or _window_of(model)
-        own = getattr(model, "request_timeout", None) or getattr(model, "default_request_timeout", None)
+        self._given = [] if isinstance(model, str) else routes_of(model)
+        self._names = [model] if isinstance(model, str) else [route.name for route in self._given]
+        """Of each model that may answer, fallbacks included."""
+        self.name = self._names[0]
+        self._is_small = isinstance(model, str) and is_local(model)
+        """Whether it is the local model, which needs worked examples, and to be asked for one thing at a time."""
+        first = self._given[0] if self._given else Route(None)
+        self._connected: dict[asyncio.AbstractEventLoop | None, list[Route]] = {}
+        self._base_url, self._retries = base_url, retries
+        self._window: int | None = window or first.profile.get("max_input_tokens")
+        own = getattr(first.chat, "request_timeout", None) or getattr(first.chat, "default_request_timeout", None)
         # Requests queue for the local model, and a CPU is slow.
-        usual = 1800.0 if isinstance(model, str) and clients.is_local(self.name) else 180.0
+        usual = 1800.0 if self._is_small else 180.0
         self._timeout = timeout or (own if isinstance(own, int | float) else usual)
         self._lock = threading.Lock()
         self._has_answered = False
@@ -70,132 +67,108 @@ class Model:
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
 
-    def _client(self) -> Flow[clients.Chat]:
+    async def _routes(self) -> list[Route]:
         """An async client's connections belong to one event loop, so each loop gets a client of its own."""
-        if self._given is not None:
-            return self._given
         try:
             loop = asyncio.get_running_loop()
         except RuntimeError:
             loop = None
-        chat: clients.Chat = self._clients.get(loop) or (yield Call(partial(self._connect, loop)))
-        return chat
+        routes: list[Route] = self._given or self._connected.get(loop) or await Call(partial(self._connect, loop))
+        return routes
 
-    def _connect(self, loop: asyncio.AbstractEventLoop | None) -> clients.Chat:
+    def _connect(self, loop: asyncio.AbstractEventLoop | None) -> list[Route]:
         with self._lock:
-            if loop not in self._clients:
+            if loop not in self._connected:
                 chat, window = clients.connect(self.name, self._base_url, self._timeout, on_loop=loop is not None)
-                self._window = self._window or window or _window_of(chat)
-                live = {other: kept for other, kept in self._clients.items() if not (other and other.is_closed())}
-                self._clients = {**live, loop: chat}
-            return self._clients[loop]
+                route = Route(chat)
+                self._window = self._window or window or route.profile.get("max_input_tokens")
+                live = {other: kept for other, kept in self._connected.items() if not (other and other.is_closed())}
+                self._connected = {**live, loop: [route]}
+            return self._connected[loop]
 
-    def _send(self, request: Request, seconds_left: float) -> Flow[Reply | None]:
-        """None if the budget's time ran out before a retry."""
-        deadline = time.monotonic() + seconds_left
-        chat = yield from self._client()
-        dialect = dialect_of(chat) if speaks_openai(chat) else Dialect({"logprobs", "response_format"})
-        wanted = ["logprobs"] * request.logprobs + ["response_format"] * bool(request.schema)
-        left_out: list[str] = []
+    async def _send(self, request: Request, allowance: Allowance) -> Reply:
+        """Raises `BudgetSpent` if the budget's time runs out before a retry."""
+        deadline = time.monotonic() + allowance.seconds_left()
+        routes = await self._routes()
         faults: Counter[Fault] = Counter()
         while True:
+            errors: list[Exception] = []
+            for name, route in zip(self._names, routes, strict=True):
+                try:
+                    return await self._send_by(name, route, request)
+                except Exception as raised:
+                    errors.append(raised)
+                    if not isinstance(raised, route.falls_back_on):
+                        break
+            error, fault = errors[0], classify(errors[0])
+            if unusable := self._as_reply(fault, request):
+                return unusable
+            faults[fault] += 1
+            wait = self._wait(fault, faults, error, routes[0])
+            if wait is None:
+                raise self._failure(routes, fault, error, request) from None
+            if time.monotonic() + wait >= deadline:
+                await pause(max(0.0, deadline - time.monotonic()))
+                raise BudgetSpent
+            await pause(wait)
+
+    async def _send_by(self, name: str, route: Route, request: Request) -> Reply:
+        """Try one route, leaving out any optional part of the request that it refuses."""
+        dialect, wanted = dialect_of(route, request), wanted_options(route, request)
+        left_out: list[str] = []
+        while True:
             sent = [option for option in wanted if option not in dialect.refused and option not in left_out]
+            options = request_options(route, request, sent)
+            if self._is_small:
+                options["extra_body"] |= local_tuning.sampling(name, request)
+            # llama.cpp enforces a schema without showing it to the model.
+            messages = request.messages(schema_shown=SCHEMA in sent and not self._is_small)
             try:
-                reply = yield from self._try(chat, request, sent)
-            except Exception as raised:
-                error = raised
+                reply = await send_once(route, name, request.kind, messages, options, self._timeout)
+            except Exception as error:
+                if not (option := dialect.suspect(sent, classify(error), error)):
+                    raise
+                left_out.append(option)
             else:
                 dialect.learn(sent, left_out)
                 self._has_answered = True
                 return reply
-            fault = classify(error)
-            if fault is Fault.TOO_LONG:
-                return Reply(too_long=True, problem=f"The prompt is too long for {self.name}.")
-            if fault is Fault.OVERSIZED:
-                bill = reply_from(None, self.name, request.messages)["bill"]
-                return Reply(problem=f"The response was larger than the limit of {RESPONSE_BYTES:,} bytes.", bill=bill)
-            if fault is Fault.FILTERED:
-                return Reply(problem="The request was stopped by a content filter.")
-            if option := dialect.suspect(sent, fault, error):
-                left_out.append(option)
-                continue
-            faults[fault] += 1
-            wait = self._wait(fault, faults, retry_after(error))
-            if wait is None:
-                raise self._failure(chat, fault, error) from None
-            if time.monotonic() + wait >= deadline:
-                yield pause(max(0.0, deadline - time.monotonic()))
-                return None
-            yield pause(wait)
 
-    def _try(self, chat: Any, request: Request, sent: list[str]) -> Flow[Reply]:
-        messages = [(_turn if len(text) < 10_000 else _turn.__wrapped__)(role, text) for role, text in request.messages]
-        config = ensure_config()
-        config["tags"], config["run_name"] = [*config.get("tags", ()), _TAG], request.kind
-        message, usage = None, None
-        try:
-            if speaks_openai(chat):
-                # `invoke` raises on empty `choices` and loses their usage; `generate` does not.
-                options = {key: config.get(key) for key in ("callbacks", "tags", "metadata", "run_name")}
-                asked = request_options(chat, sent, request.kind, request.schema)
-                asked["extra_body"] |= clients.sampling(self.name, request.kind) if self._given is None else {}
-                options.update(asked, timeout=self._timeout)
-                result = yield Call(*(partial(way, [messages], **options) for way in (chat.generate, chat.agenerate)))  # type: ignore[arg-type]
-                usage = (result.llm_output or {}).get("token_usage")
-                message = next((generation.message for generation in result.generations[0]), None)
-            else:
-                # LangChain would run a sync-only model on the loop's small shared pool.
-                sync_only = getattr(type(chat), "_agenerate", None) is BaseChatModel._agenerate
-                ainvoke = None if sync_only else partial(chat.ainvoke, messages, config)
-                message = yield Call(partial(chat.invoke, messages, config), ainvoke, self._timeout)
-        except (KeyError, TypeError) as error:
-            if "'choices'" not in str(error):
-                raise
-        if isinstance(message, str):
-            message = AIMessage(message)
-        if not isinstance(message, AIMessage | None):
-            raise TypeError(f"it returned {type(message).__name__} where a chat model returns a message")
-        return reply_from(message, self.name, request.messages, usage)
+    def _as_reply(self, fault: Fault, request: Request) -> Reply | None:
+        """Some failures concern this one request, and so must not end the run."""
+        if fault is Fault.TOO_LONG:
+            return Reply(too_long=True, problem=f"The prompt is too long for {self.name}.")
+        if fault is Fault.OVERSIZED:
+            bill = reply_from(None, self.name, request.messages())["bill"]
+            return Reply(problem=f"The response was larger than the limit of {RESPONSE_BYTES:,} bytes.", bill=bill)
+        if fault is Fault.FILTERED:
+            return Reply(problem="The request was stopped by a content filter.")
+        return None
 
-    def _wait(self, fault: Fault, faults: Counter[Fault], asked: float) -> float | None:
+    def _wait(self, fault: Fault, faults: Counter[Fault], error: Exception, route: Route) -> float | None:
         """How long to wait before the next try, or None to give up."""
         # A server that has never answered is more likely a wrong address than an outage.
         most = {Fault.HANG: 4, Fault.UNREACHABLE: self._retries if self._has_answered else 3}
         passing = fault in (Fault.RATE_LIMIT, Fault.SERVER, Fault.DROPPED, *most)
-        if not passing or faults.total() > self._retries or faults[fault] > most.get(fault, self._retries):
+        by_us = passing and faults.total() <= self._retries and faults[fault] <= most.get(fault, self._retries)
+        by_app = route.would_retry(error) and faults.total() <= route.retries
+        if not (by_us or by_app) or (asked := retry_after(error)) > _LONGEST_WAIT:
             return None
         longest = 30.0 if fault is Fault.RATE_LIMIT and not asked else 5.0
-        backoff = min(longest, 0.1 * 2.0 ** min(faults.total() - 1, 10)) * random.uniform(0.5, 1)
-        return None if asked > _LONGEST_WAIT else max(asked, backoff)
+        return max(asked, min(longest, 0.1 * 2.0 ** min(faults.total() - 1, 10)) * random.uniform(0.5, 1))
 
-    def _failure(self, chat: Any, fault: Fault, error: BaseException) -> ModelError:
-        values = getattr(chat, "__dict__", {}).values()
+    def _failure(self, routes: list[Route], fault: Fault, error: BaseException, request: Request) -> ModelError:
+        values = [value for route in routes for value in getattr(route.chat, "__dict__", {}).values()]
         secrets = [value.get_secret_value() for value in values if hasattr(value, "get_secret_value")]
-        address = getattr(chat, "openai_api_base", None)
+        address = getattr(routes[0].chat, "openai_api_base", None)
         where = f" at {redact(address)}" if address else ""
-        failure = ModelError(f"The model {self.name}{where} {ADVICE[fault]}. ({describe(error, *secrets)[:300]})")
+        detail = request.in_errors or describe(error, *secrets)[:300]
+        failure = ModelError(f"The model {self.name}{where} {ADVICE[fault]}. ({detail})")
         failure._fault = fault
         return failure
 
 
-@lru_cache(maxsize=256)
-def _turn(role: str, text: str) -> BaseMessage:
-    """An agent sends most of its messages again at every step, and they are slow to make."""
-    return _ROLES[role](content=text)
-
-
-def _window_of(chat: object) -> int | None:
-    window: int | None = (getattr(chat, "profile", None) or {}).get("max_input_tokens")
-    return window
-
-
-def _name_of(chat: Any) -> str:
-    inner = getattr(chat, "bound", None) or getattr(chat, "runnable", chat)
-    names = (getattr(inner, field, None) for field in ("model_name", "model", "model_id"))
-    return next((name for name in names if isinstance(name, str)), type(inner).__name__)
-
-
-ModelLike = str | Model | clients.Chat
+ModelLike = str | Model | Chat
 
 
 def is_model(value: object) -> bool:

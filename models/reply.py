@@ -1,9 +1,9 @@
 """A model's answer as plain data, with its bill."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from typing_extensions import TypedDict
 
 from ..core.budget import Bill
@@ -30,7 +30,7 @@ def estimate_tokens(text: str) -> int:
 
 
 def reply_from(
-    message: AIMessage | None, model: str, prompt: list[tuple[str, str]], server_usage: Mapping[str, Any] | None = None
+    message: AIMessage | None, model: str, prompt: Sequence[BaseMessage], server_usage: Mapping[str, Any] | None = None
 ) -> Reply:
     """`message` is None when the server answered with no choices."""
     message = message or AIMessage("")
@@ -38,8 +38,8 @@ def reply_from(
     calls = [{"name": call["name"], "args": to_json(call["args"])} for call in message.tool_calls]
     reason = str(about.get("finish_reason") or about.get("stop_reason") or about.get("done_reason")).lower()
     # The client completes cut-off arguments when it parses them, so prefer them as they were sent.
-    if sent := message.additional_kwargs.get("tool_calls"):
-        calls = [{"name": f.get("name"), "args": f.get("arguments")} for call in sent if (f := call.get("function"))]
+    if as_sent := message.additional_kwargs.get("tool_calls"):
+        calls = [{"name": f.get("name"), "args": f.get("arguments")} for call in as_sent if (f := call.get("function"))]
     else:
         calls += [{"name": call["name"] or "", "args": call["args"] or ""} for call in message.invalid_tool_calls]
     calls = [{key: storable(v if isinstance(v, str) else to_json(v)) for key, v in call.items()} for call in calls]
@@ -50,7 +50,7 @@ def reply_from(
     tokens_out = counted.get("output_tokens") or (server_usage or {}).get("completion_tokens")
     estimated = not tokens_in and not tokens_out
     if estimated:
-        tokens_in, tokens_out = sum(estimate_tokens(content) for _, content in prompt), estimate_tokens(written)
+        tokens_in, tokens_out = sum(estimate_tokens(sent.text) for sent in prompt), estimate_tokens(written)
     bill = Bill(model=model, input_tokens=int(tokens_in or 0), output_tokens=int(tokens_out or 0), estimated=estimated)
 
     if len(written) > REPLY_CHARS:

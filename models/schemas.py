@@ -36,6 +36,24 @@ def _arguments(tool: ToolSpec) -> Schema:
     return dict(tool.parameters)
 
 
+def with_definitions(schema: Schema) -> Schema:
+    """Move the `$defs` of schemas that were put inside this one to its top, which is where a `$ref` looks for them."""
+    found: dict[str, Schema] = {}
+
+    def lifted(part: Any) -> Any:
+        if isinstance(part, list):
+            return [lifted(item) for item in part]
+        if not isinstance(part, dict):
+            return part
+        for key in {"$defs", "definitions"} & part.keys():
+            if all(isinstance(value, dict) for value in part[key].values()) and part[key]:
+                found.setdefault(key, {}).update(part[key])
+                part = {name: value for name, value in part.items() if name != key}
+        return {name: lifted(value) for name, value in part.items()}
+
+    return {**lifted(schema), **found}
+
+
 def comparison(predictions: int) -> dict[str, Schema]:
     return {"matched": {"anyOf": [whole(1, predictions), {"type": "null"}]}, "reflection": REMARK}
 

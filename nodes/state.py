@@ -3,63 +3,15 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, NotRequired
 
-from langchain_core.messages import AnyMessage
-from langgraph.channels import BinaryOperatorAggregate, DeltaChannel
-from langgraph.errors import EmptyChannelError
-from langgraph.graph.message import add_messages
+from langchain_core.messages import AnyMessage, MessageLikeRepresentation
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from ..core.budget import Usage
+from ..runtime.channels import chat, growing_list
+from ..runtime.run import Clock
 
-Update = dict[str, Any]
-
-# A snapshot stores a whole channel again. LangGraph's default of every 100 updates makes storage quadratic.
-_SNAPSHOT_EVERY = 5000
-
-
-def _upsert(records: list[dict[str, Any]], writes: Sequence[list[dict[str, Any]]]) -> list[dict[str, Any]]:
-    records = list(records)
-    for write in writes:
-        for change in write:
-            if change["id"] < len(records):
-                records[change["id"]] = {**records[change["id"]], **change}
-            else:
-                records.append(change)
-    return records
-
-
-def records() -> DeltaChannel[Any]:
-    """A list of records, each at the index of its `id`. A write adds records or sets fields, and only it is stored."""
-    return DeltaChannel(_upsert, snapshot_frequency=_SNAPSHOT_EVERY)
-
-
-def _extend(texts: list[str], writes: Sequence[list[str]]) -> list[str]:
-    return [*texts, *(text for write in writes for text in write)]
-
-
-def texts() -> DeltaChannel[Any]:
-    """A growing list of texts."""
-    return DeltaChannel(_extend, snapshot_frequency=_SNAPSHOT_EVERY)
-
-
-class _Chat(BinaryOperatorAggregate[Any]):
-    """Absent while empty, so that a run that was given a task neither outputs messages nor erases a parent's."""
-
-    def get(self) -> Any:
-        if not self.value:
-            raise EmptyChannelError
-        return self.value
-
-    def is_available(self) -> bool:
-        return bool(self.value)
-
-
-def _latest(_: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    return new
-
-
-Messages = Annotated[list[AnyMessage], _Chat(list[AnyMessage], add_messages)]
+Messages = Annotated[list[AnyMessage], chat()]
 
 
 class Header(TypedDict):
@@ -69,30 +21,43 @@ class Header(TypedDict):
     drafts: NotRequired[bool]
 
 
-class Clock(TypedDict):
-    seconds: float
-    """Running time so far. Time spent paused or dead does not count."""
-    at: float
-    invocation: float
-
-
 class Input(TypedDict, total=False):
+    """What both graphs take: a task, or a conversation whose last user message is the task, or both."""
+
+    task: str
+    messages: str | Sequence[MessageLikeRepresentation]
+
+
+class InputSchema(TypedDict, total=False):
     task: Annotated[str, Field(description="What to work on.")]
     messages: Messages
 
 
-class Output(TypedDict, total=False):
+class Result(TypedDict):
     answer: str | None
     score: float | None
     stop_reason: str | None
     usage: Usage
-    warnings: Annotated[list[str], texts()]
+    warnings: Annotated[list[str], growing_list()]
+    lessons: Annotated[list[str], growing_list()]
     forelook: Header
-    messages: Messages
+    messages: NotRequired[Messages]
+    structured_response: NotRequired[Any]
 
 
-class State(Input, Output, total=False):
+def _latest(_: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    return new
+
+
+class State(Result):
+    task: str
     settings: Annotated[dict[str, Any], _latest]
     clock: Clock
     chat: bool
+    """Whether the task is the user's last message, so that the answer is added to `messages`."""
+    turns: NotRequired[int]
+    """How many of `messages` are the conversation that this run works on."""
+    system_prompt: Annotated[list[Any], growing_list()]
+    """The content of this run's system prompt, as a list of one or none."""
     findings: list[str]
+    """Those of `warnings` that were found at the end of the run."""

@@ -1,6 +1,7 @@
-"""Prompt text as files. A prompt's name is its file's name, and `$name` marks where a value goes."""
+"""Prompt text, in a folder for each use. Each file holds a whole prompt as named parts, and `$name` marks a value."""
 
 import os
+import tomllib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -17,8 +18,9 @@ def _read(folder: Path) -> dict[str, str]:
 
 
 @cache
-def _built_in() -> dict[str, Template]:
-    return {name: Template(text.strip()) for name, text in _read(Path(__file__).parent).items()}
+def built_in() -> dict[str, Template]:
+    files = (tomllib.loads(file.read_text(encoding="utf-8")) for file in Path(__file__).parent.glob("*/*.toml"))
+    return {name: Template(text.strip()) for parts in files for name, text in parts.items()}
 
 
 class Prompts:
@@ -29,10 +31,12 @@ class Prompts:
             folder, overrides = overrides, _read(Path(overrides))
             if not overrides:
                 raise UsageError(f"{folder} is not a folder with prompts in it. Name each file NAME.txt.")
-        self._templates = dict(_built_in())
+        self._templates = dict(built_in())
+        self.replaced = frozenset(overrides or ())
+        """The names of the prompts that the app gave itself."""
         for name, text in (overrides or {}).items():
             if name not in self._templates:
-                raise UsageError(f"There is no prompt {name!r}. The prompts are: {', '.join(sorted(_built_in()))}.")
+                raise UsageError(f"There is no prompt {name!r}. The prompts are: {', '.join(sorted(built_in()))}.")
             if not isinstance(text, str):
                 raise UsageError(f"The prompt {name!r} must be text, not {type(text).__name__}.")
             template, offered = Template(text.strip()), self._templates[name].get_identifiers()
@@ -44,6 +48,10 @@ class Prompts:
     def __call__(self, name: str, /, **values: object) -> str:
         template = self._templates[name]
         return template.safe_substitute(values).strip() if "$" in template.template else template.template
+
+    def if_replaced(self, name: str, /, **values: object) -> str:
+        """The app's own prompt of this name, or nothing. It is for requests to which Forelook adds no words."""
+        return self(name, **values) if name in self.replaced else ""
 
 
 def paragraphs(*parts: str) -> str:

@@ -25,14 +25,11 @@ def path(attempt: Attempt) -> str:
     return "\n".join(parts)
 
 
-def lessons(prompts: Prompts, learned: Sequence[str]) -> str:
-    shown = "\n".join(quoted("lesson", lesson) for lesson in learned[-_LESSONS_SHOWN:])
-    return prompts("lessons", lessons=shown) if learned else ""
-
-
 def task(prompts: Prompts, text: str, opening: str = "", learned: Sequence[str] = ()) -> str:
     """What every prompt begins with. It changes least, so that providers' prefix caches hit."""
-    return paragraphs(prompts("task", task=text), opening and quoted("observation", opening), lessons(prompts, learned))
+    lessons = "\n".join(f"- {lesson}" for lesson in learned[-_LESSONS_SHOWN:])
+    shown = opening and quoted("observation", opening)
+    return paragraphs(prompts("task", task=text), shown, lessons and prompts("lessons", lessons=lessons))
 
 
 def tools(specs: Sequence[ToolSpec]) -> str:

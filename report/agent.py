@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.records import Action
-from ..nodes.preact.state import Step
+from ..core.step import Step
 from .diagnostics import warnings_of
 from .markup import Html, counted, figure, join, mark, tag, text
 from .summary import card, ending, heading, pill, warning_list

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.errors import UsageError
-from ..core.formats import check_format
+from ..core.formats import EVALUATION_FORMAT, FORMAT, check_format
 from .agent import agent_view
 from .markup import Html
 from .search import search_view
@@ -18,7 +18,7 @@ def graph_of(output: object, *expected: str) -> str:
             f"A report needs the whole output of a Forelook graph or evaluation, not {given}. "
             "Pass what invoke() returned, or the parsed output of --json."
         )
-    check_format(header, "This output")
+    check_format(header, "This output", EVALUATION_FORMAT if header.get("graph") == "eval" else FORMAT)
     if header.get("graph") not in expected:
         raise UsageError(f"There is no report for the graph {header.get('graph')!r}, only for {', '.join(expected)}.")
     return str(header["graph"])

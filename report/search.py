@@ -6,7 +6,7 @@ from typing import Any
 
 from ..search.tree import Node, Tree, ranked
 from .chart import Chart
-from .diagnostics import tree_of, warnings_of
+from .diagnostics import best_of, tree_of, warnings_of
 from .markup import Html, counted, figure, join, mark, tag, text
 from .summary import card, ending, heading, pill, warning_list
 from .tree import tree_view
@@ -19,7 +19,7 @@ def search_view(output: Mapping[str, Any], level: int) -> Html:
             raise ValueError(f"candidate {at} is out of place in the tree")
     depth = max((node["depth"] for node in nodes), default=0)
     tree = tree_of(output)
-    best = tree.best()
+    best = best_of(output, tree)
     answer = output["answer"] if ended or best is None else tree.answer(best)
     figures = [("Score", figure(output["score"]) if ended else None), ("Candidates", f"{len(nodes):,}")]
     shown = tag("p.quiet", "There is none." if ended else "Nothing yet.") if answer is None else text(answer)
@@ -46,7 +46,7 @@ def _scored(tree: Tree) -> list[Node]:
 
 def _whole(tree: Tree) -> list[Node]:
     """The scored nodes whose scores can be compared: every draft, but only the ends of paths."""
-    return [node for node in _scored(tree) if tree.drafts or tree.finished(node)]
+    return [node for node in _scored(tree) if tree.is_answer(node)]
 
 
 def _gain(tree: Tree, best: Node, ended: bool) -> Html:

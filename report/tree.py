@@ -88,6 +88,7 @@ def _body(node: Node, level: int) -> list[object]:
                 ("Parent", None if node["parent"] is None else f"#{node['parent']}"),
                 ("Scores", ", ".join(map(figure, node["scores"])) if "scores" in node else None),
                 ("Verify", {True: "passed", False: "failed", None: None}[node.get("verified")]),
+                ("Cut off", "by the reply limit" if "cut" in node else None),
                 ("Reward", node.get("reward")),
                 ("Times proposed", node["copies"] if node.get("copies", 1) > 1 else None),
                 ("Same state as", f"#{node['same_as']}" if "same_as" in node else None),

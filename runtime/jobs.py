@@ -1,87 +1,127 @@
-"""Work that must not be done twice.
+"""Calls that must not be made twice: to a model, to a tool, or to one of the app's functions.
 
-A plan is a generator that yields batches of jobs and is sent their results. Whoever carries it out keeps a receipt for
-each job, so a plan that is run again after a crash is handed the old results. A plan must therefore do nothing but
-compute between its yields.
+A node awaits them like any other call, and `gather` makes several side by side. The run saves each result. After a
+crash the node is run again from its top and is handed the saved results, so it must do nothing else that has an effect.
 """
 
 import math
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from langgraph.errors import GraphBubbleUp
 
+from ..core.budget import Bill
 from ..core.errors import ForelookError, UsageError, describe
-from .waiting import Flow, Parallel, calling
+from .waiting import Call, Parallel, Wait, Work
 
+K = TypeVar("K")
 T = TypeVar("T")
-Y = TypeVar("Y")
+
+
+class BudgetSpent(Exception):
+    """The budget does not allow the call."""
+
+
+class Allowance:
+    """What a job may spend. This one sets no limit, and is for calls that are made outside any run."""
+
+    def seconds_left(self) -> float:
+        return math.inf
+
+    def take_call(self) -> bool:
+        """Ask for one model call, in a job that cannot know beforehand how many it will make."""
+        return True
+
+    def settle_call(self, bill: Bill | None) -> None:
+        """Report what that call cost, or None if it failed."""
 
 
 @dataclass(frozen=True)
 class Job:
     key: str
-    """What the job is and where it stands in its plan. Receipts are found by it, so it is part of the stored format."""
-    work: Callable[[float], Flow[Any]]
-    """Given the seconds left in the budget, produces JSON data."""
+    """What the job is and where it stands in its node. Receipts are found by it, so it is part of the stored format."""
+    work: Callable[[Allowance], Work[Any]]
+    """Produces JSON data, or raises `BudgetSpent`. Whoever awaits the job then gets None."""
     paid: bool = False
-    """A model call. Its result has a `bill`, and is None when the budget does not allow it."""
+    """It is one model call, and its result has a `bill`."""
     once: bool = False
-    """It has side effects. Its result is None when it was started earlier and left no receipt."""
+    """It has side effects. Its result is None when it was started before a crash and left no receipt."""
+
+    @property
+    def kind(self) -> str:
+        return self.key.rpartition("/")[2]
+
+    def __await__(self) -> Generator["Batch", list[Any], Any]:
+        return (yield Batch([self]))[0]
 
 
-Plan = Generator[list[Job], list[Any], T]
+@dataclass(frozen=True)
+class Batch(Wait):
+    """Jobs to be done side by side. Inside a run, `with_batches` takes them over. Outside one, they are simply done."""
+
+    jobs: list[Job]
+
+    def _parallel(self) -> Parallel:
+        return Parallel([partial(job.work, Allowance()) for job in self.jobs], 8)
+
+    def run(self) -> list[Any]:
+        return self._parallel().run()
+
+    async def arun(self) -> list[Any]:
+        return await self._parallel().arun()
 
 
-def do(job: Job) -> Plan[Any]:
-    (result,) = yield [job]
-    return result
-
-
-def together(plans: Iterable[tuple[object, Plan[T]]]) -> Plan[list[T]]:
-    """Advance labelled plans side by side, one batch at a time.
-
-    Which job gets the last call of a budget then depends on the plans' order and never on which reply came first.
-    """
-    labelled = list(plans)
-    results: list[Any] = [None] * len(labelled)
-    inbox: dict[int, Any] = dict.fromkeys(range(len(labelled)))
-    turn = 0
-    while inbox:
-        batches: dict[int, list[Job]] = {}
-        for index, received in inbox.items():
-            label, plan = labelled[index]
-            try:
-                batches[index] = [replace(job, key=f"{label}.{turn}/{job.key}") for job in plan.send(received)]
-            except StopIteration as end:
-                results[index] = end.value
-        jobs = [job for batch in batches.values() for job in batch]
-        done = iter((yield jobs) if jobs else ())
-        inbox = {index: [next(done) for _ in batch] for index, batch in batches.items()}
-        turn += 1
-    return results
-
-
-def relayed(plan: Plan[T], relay: Callable[[list[Job]], Generator[Y, Any, list[Any]]]) -> Generator[Y, Any, T]:
-    """Put each of a plan's batches through `relay`, which passes the jobs on or carries them out."""
-    results: Any = None
+async def with_batches(work: Work[T], perform: Callable[[int, list[Job]], Work[list[Any]]]) -> T:
+    """Run a coroutine, and hand each batch of its jobs to `perform` along with the batch's number."""
+    results, number = None, 0
     while True:
         try:
-            jobs = plan.send(results)
+            batch = work.send(results)
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]
-        results = yield from relay(jobs)
+        results, number = await perform(number, batch.jobs), number + 1
 
 
-def use(role: str, function: Callable[..., Any], *args: Any, read: Callable[[Any], T], once: bool = False) -> Plan[T]:
+async def gather(calls: Mapping[K, Work[T]]) -> dict[K, T]:
+    """Make these calls side by side, and return their results under the same labels.
+
+    They advance in step, one job each at a time. Which of them gets the last call of a budget therefore depends on
+    their order, and never on whose reply came first.
+    """
+    results: dict[K, T] = {}
+    inbox: dict[K, Any] = dict.fromkeys(calls)
+    turn = 0
+    try:
+        while inbox:
+            batches: dict[K, list[Job]] = {}
+            for label, received in inbox.items():
+                try:
+                    jobs = calls[label].send(received).jobs
+                    batches[label] = [replace(job, key=f"{label}.{turn}/{job.key}") for job in jobs]
+                except StopIteration as end:
+                    results[label] = end.value
+            jobs = [job for batch in batches.values() for job in batch]
+            done = iter(await Batch(jobs) if jobs else ())
+            inbox = {label: [next(done) for _ in batch] for label, batch in batches.items()}
+            turn += 1
+    finally:
+        for call in calls.values():
+            call.close()
+    return {label: results[label] for label in calls}
+
+
+async def call_function(
+    role: str, function: Callable[..., Any], *args: Any, read: Callable[[Any], T], once: bool = False
+) -> T:
     """Call one of the app's functions. `read` checks its result and makes it JSON data, or raises TypeError."""
     name = getattr(function, "__qualname__", type(function).__name__)
     advice = "Fix it and resume the run: nothing paid for is lost."
 
-    def work(_: float) -> Flow[T]:
+    async def work(_: Allowance) -> T:
         try:
-            value = yield calling(function, *args)
+            value = await Call.of(function, *args)
         except (GraphBubbleUp, ForelookError):
             raise
         except Exception as error:
@@ -92,22 +132,12 @@ def use(role: str, function: Callable[..., Any], *args: Any, read: Callable[[Any
             got = describe(TypeError(repr(value)[:80])).removeprefix("TypeError: ")
             raise UsageError(f"The {role} {name} returned {got}, but must return {expected}. {advice}") from None
 
-    result: T = yield from do(Job(role, work, once=once))
+    result: T = await Job(role, work, once=once)
     return result
 
 
-def truth(value: Any) -> bool:
+def as_bool(value: Any) -> bool:
     """A `read` for tests. None and a regular expression's match count, as Python's own tests return them."""
     if value is None or type(value).__name__ in ("bool", "bool_", "Match") or (type(value) is int and value in (0, 1)):
         return bool(value)
     raise TypeError("True or False")
-
-
-def unmetered(plan: Plan[T]) -> Flow[T]:
-    """Carry out a plan outside any run: no budget and no receipts."""
-
-    def batch(jobs: list[Job]) -> Flow[list[Any]]:
-        results: list[Any] = yield Parallel([job.work(math.inf) for job in jobs], 8)
-        return results
-
-    return relayed(plan, batch)

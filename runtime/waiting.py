@@ -1,33 +1,39 @@
-"""Code that waits, written once: a flow is a generator that yields what it waits for.
+"""Code that waits, written once for `invoke` and `ainvoke`.
 
-`run` drives a flow with threads, and `arun` with the event loop.
+Forelook's coroutines await only `Wait` objects, each of which has a blocking form and an asyncio form. `run` drives
+such a coroutine on the calling thread, with no event loop. `arun` drives the same coroutine on the event loop.
 """
 
 import asyncio
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Generator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from .threads import in_thread
 
 T = TypeVar("T")
+Work = Coroutine[Any, Any, T]
+"""A coroutine that awaits only `Wait` objects."""
 
 
-class Wait(Protocol):
+class Wait(ABC):
+    @abstractmethod
     def run(self) -> Any: ...
 
+    @abstractmethod
     async def arun(self) -> Any: ...
 
+    def __await__(self) -> Generator["Wait", Any, Any]:
+        return (yield self)
 
-Flow = Generator[Wait, Any, T]
 
-
-def run(flow: Flow[T]) -> T:
-    resume: Callable[[Any], Wait] = flow.send
+def run(work: Work[T]) -> T:
+    resume: Callable[[Any], Wait] = work.send
     value: Any = None
     while True:
         try:
@@ -35,13 +41,13 @@ def run(flow: Flow[T]) -> T:
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]
         try:
-            resume, value = flow.send, waiting.run()
+            resume, value = work.send, waiting.run()
         except BaseException as error:
-            resume, value = flow.throw, error
+            resume, value = work.throw, error
 
 
-async def arun(flow: Flow[T]) -> T:
-    resume: Callable[[Any], Wait] = flow.send
+async def arun(work: Work[T]) -> T:
+    resume: Callable[[Any], Wait] = work.send
     value: Any = None
     while True:
         try:
@@ -49,9 +55,9 @@ async def arun(flow: Flow[T]) -> T:
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]
         try:
-            resume, value = flow.send, await waiting.arun()
+            resume, value = work.send, await waiting.arun()
         except BaseException as error:
-            resume, value = flow.throw, error
+            resume, value = work.throw, error
 
 
 class Overdue(TimeoutError):
@@ -59,12 +65,23 @@ class Overdue(TimeoutError):
 
 
 @dataclass(frozen=True)
-class Call:
+class Call(Wait):
     """A call that has a sync form, an async form or both. Either driver can make either."""
 
     sync: Callable[[], Any] | None
     asynchronous: Callable[[], Awaitable[Any]] | None = None
     timeout: float | None = None
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], *args: Any) -> "Call":
+        """A call to an app's function, which may be sync or async."""
+        bound = partial(function, *args)
+        return cls(None, bound) if inspect.iscoroutinefunction(function) else cls(bound)
+
+    @classmethod
+    def method(cls, owner: Any, name: str, /, *args: Any, **options: Any) -> "Call":
+        """A call to a method that has an async twin, as LangChain's `invoke` has `ainvoke`."""
+        return cls(*(partial(getattr(owner, each), *args, **options) for each in (name, f"a{name}")))  # type: ignore[arg-type]
 
     def run(self) -> Any:
         if self.sync is None:
@@ -92,44 +109,31 @@ class Call:
             raise
 
 
-def calling(function: Callable[..., Any], *args: Any) -> Call:
-    """A call to an app's function, which may be sync or async."""
-    bound = partial(function, *args)
-    return Call(None, bound) if inspect.iscoroutinefunction(function) else Call(bound)
-
-
 def pause(seconds: float) -> Call:
     return Call(partial(time.sleep, seconds), partial(asyncio.sleep, seconds))
 
 
-class Parallel:
-    """Flows that share some slots. After a failure none starts, and those under way finish before it is raised."""
+class Parallel(Wait):
+    """Tasks that share some slots. After a failure none starts, and those under way finish before it is raised."""
 
-    def __init__(self, flows: Sequence[Flow[Any]], slots: int) -> None:
-        self._slots = min(slots, len(flows))
-        self._queue = list(enumerate(flows))[::-1]
-        self._results: list[Any] = [None] * len(flows)
+    def __init__(self, tasks: Sequence[Callable[[], Work[Any]]], slots: int) -> None:
+        self._slots = min(slots, len(tasks))
+        self._queue = list(enumerate(tasks))[::-1]
+        self._results: list[Any] = [None] * len(tasks)
         self._errors: dict[int, BaseException] = {}
 
-    def _take(self) -> tuple[int, Flow[Any]] | None:
-        try:
-            return None if self._errors else self._queue.pop()
-        except IndexError:
-            return None
-
-    def _work(self) -> None:
-        while taken := self._take():
+    async def _fill_slot(self) -> None:
+        while not self._errors:
             try:
-                self._results[taken[0]] = run(taken[1])
+                index, task = self._queue.pop()
+            except IndexError:
+                return
+            try:
+                self._results[index] = await task()
+            except asyncio.CancelledError:
+                raise
             except BaseException as error:
-                self._errors[taken[0]] = error
-
-    async def _awork(self) -> None:
-        while taken := self._take():
-            try:
-                self._results[taken[0]] = await arun(taken[1])
-            except Exception as error:
-                self._errors[taken[0]] = error
+                self._errors[index] = error
 
     def _outcome(self) -> list[Any]:
         if self._errors:
@@ -139,16 +143,17 @@ class Parallel:
     def run(self) -> list[Any]:
         try:
             if self._slots == 1:
-                self._work()
+                run(self._fill_slot())
             else:
-                wait([in_thread(self._work) for _ in range(self._slots)])
+                for slot in wait([in_thread(lambda: run(self._fill_slot())) for _ in range(self._slots)]).done:
+                    slot.result()
         finally:
             self._queue.clear()
         return self._outcome()
 
     async def arun(self) -> list[Any]:
         if self._slots == 1:
-            await self._awork()
+            await arun(self._fill_slot())
         else:
-            await asyncio.gather(*(self._awork() for _ in range(self._slots)))
+            await asyncio.gather(*(arun(self._fill_slot()) for _ in range(self._slots)))
         return self._outcome()

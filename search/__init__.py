@@ -1,11 +1,24 @@
 """Search strategies, as pure functions of the tree."""
 
+from typing import Literal
+
+from ..core.settings import Declarations, Setting, declared
 from .beam import Beam
 from .best_first import BestFirst
 from .best_of_n import BestOfN
 from .mcts import MCTS
 from .strategy import Strategy
 
-__all__ = ["MCTS", "STRATEGIES", "Beam", "BestFirst", "BestOfN", "Strategy"]
+__all__ = ["MCTS", "STRATEGIES", "Beam", "BestFirst", "BestOfN", "Strategy", "strategy_choice", "strategy_settings"]
 
 STRATEGIES: dict[str, type[Strategy]] = {kind.name: kind for kind in (Beam, MCTS, BestFirst, BestOfN)}
+
+
+def strategy_choice(*own: str) -> Declarations:
+    """The setting that names a strategy: a built-in one, or one of an app's own."""
+    return {"strategy": (Literal[tuple(dict.fromkeys([*STRATEGIES, *own]))], Setting("How to search."))}
+
+
+def strategy_settings() -> Declarations:
+    """The settings of all the built-in strategies."""
+    return {name: found for kind in STRATEGIES.values() for name, found in declared(kind).items()}

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from .strategy import Move, Size, Strategy
+from ..core.settings import Setting
+from .strategy import BranchFactor, Depth, Move, Size, Strategy
 from .tree import Node, Tree, ranked
 
 
@@ -12,9 +13,9 @@ from .tree import Node, Tree, ranked
 class Beam(Strategy):
     """Level by level: expand the best `beam_size` candidates, each into `branch_factor` more."""
 
-    depth: int = 2
-    branch_factor: int = 3
-    beam_size: int = 2
+    depth: Depth = 2
+    branch_factor: BranchFactor = 3
+    beam_size: Annotated[int, Setting("beam: the candidates kept at each level.", 1, 10_000)] = 2
 
     name = "beam"
 

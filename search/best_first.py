@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from .strategy import Move, Size, Strategy, inner_nodes
+from ..core.settings import Setting
+from .strategy import BranchFactor, Depth, Move, Size, Strategy, inner_nodes
 from .tree import Tree, merit
 
 
@@ -12,9 +13,9 @@ from .tree import Tree, merit
 class BestFirst(Strategy):
     """Always expand the best-scored open node, wherever in the tree it is. The task itself is the first expansion."""
 
-    depth: int = 5
-    branch_factor: int = 3
-    expansions: int = 30
+    depth: Depth = 5
+    branch_factor: BranchFactor = 3
+    expansions: Annotated[int, Setting("best-first: the most nodes expanded.", 1, 1_000_000, adjustable=True)] = 30
 
     name = "best-first"
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from .strategy import Move, Size, Strategy
+from ..core.settings import Setting
+from .strategy import Depth, Move, Size, Strategy
 from .tree import Tree
 
 
@@ -12,9 +13,9 @@ from .tree import Tree
 class BestOfN(Strategy):
     """Sample `n` answers that know nothing of each other. With an `env`, each is a path of up to `depth` steps."""
 
-    n: int = 8
+    n: Annotated[int, Setting("best-of-n: the number of independent samples.", 1, 10_000)] = 8
     _: KW_ONLY
-    depth: int = 5
+    depth: Depth = 5
 
     name = "best-of-n"
     independent = True

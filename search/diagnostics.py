@@ -16,23 +16,23 @@ _TEXT_CHARS = 10_000
 _NEIGHBOURS = 12
 
 
-def diagnose(tree: Tree) -> list[str]:
+def diagnose(tree: Tree, best: Node | None) -> list[str]:
     """A search that was solved has worked, whatever its scores looked like."""
-    best = tree.best()
     if best is None or best["status"] == "solved":
         return []
     scored = [node for node in tree.nodes if node["status"] == "scored" and node["score"] is not None]
+    scored = [node for node in scored if "cut" not in node]
     judged = [node for node in scored if _by_judge(node)]
     flat = _flat_scores(judged)
     found = [
         flat,
-        _near_copies(tree),
+        _near_copies(tree, best),
         _praised_but_rejected(tree, judged),
         _praised_against_a_rule(judged, best) or _split_panel(judged, best),
         _scores_follow_length(judged) if tree.drafts and not flat else None,
     ]
     # A flat judge cannot show a gain, and a search that verify still rejects had reason to go on.
-    if not flat and best["status"] == "scored" and best.get("verified") is not False:
+    if not flat and best in scored and best.get("verified") is not False:
         found += [_oversized(tree, scored, best), _idle_depth(scored) if tree.drafts else None]
     return [warning for warning in found if warning]
 
@@ -60,8 +60,10 @@ def _flat_scores(judged: list[Node]) -> str | None:
     )
 
 
-def _near_copies(tree: Tree) -> str | None:
-    repeats = sum(node.get("copies", 1) - 1 for node in tree.nodes)
+def _near_copies(tree: Tree, best: Node) -> str | None:
+    # Samples that agree on the answer, against others that differ, are evidence for it and no fault.
+    agreeing = best if len(tree.children[best["parent"]]) > 1 else None
+    repeats = sum(node.get("copies", 1) - 1 for node in tree.nodes if node is not agreeing)
     later = [(family[0], *pair) for family in tree.children.values() for pair in pairwise(family)]
     # One word can make a step a different step.
     threshold = 0.8 if tree.drafts else 0.9
@@ -72,10 +74,11 @@ def _near_copies(tree: Tree) -> str | None:
         return None
     about = "about " if close and len(likeness) < len(later) else ""
     how = f"are at least {int(min(close) * 100)}% the same as" if close else "repeat"
-    return (
-        f"The candidates are nearly the same: {about}{alike} of {len(tree.nodes) + repeats} {how} an earlier sibling. "
-        "Ask for variety in the proposer's prompt, raise its temperature, or lower branch_factor."
-    )
+    proposed = sum(node.get("copies", 1) for node in tree.nodes)
+    advice = "Ask for variety in the proposer's prompt, raise its temperature, or lower branch_factor."
+    if len(tree.nodes) == 1:
+        advice = "The proposer always gave this answer, so fewer samples would do."
+    return f"The candidates are nearly the same: {about}{alike} of {proposed} {how} an earlier sibling. {advice}"
 
 
 def _likeness(later: list[tuple[Node, Node, Node]]) -> Iterator[float]:
@@ -89,7 +92,7 @@ def _likeness(later: list[tuple[Node, Node, Node]]) -> Iterator[float]:
 
 def _praised_but_rejected(tree: Tree, judged: list[Node]) -> str | None:
     # verify rejects every path that has not ended yet, however good.
-    whole = [node for node in judged if tree.drafts or tree.finished(node)]
+    whole = [node for node in judged if tree.is_answer(node)]
     praised = [node for node in whole if node.get("verified") is False and _score(node) >= _HIGH]
     if not praised:
         return None
@@ -162,9 +165,9 @@ def _scores_follow_length(judged: list[Node]) -> str | None:
 
 
 def _oversized(tree: Tree, scored: list[Node], best: Node) -> str | None:
-    if not tree.drafts and not tree.finished(best):
+    if not tree.is_answer(best):
         return None
-    rivals = [node for node in scored if tree.drafts or (tree.finished(node) and node.get("done") == best.get("done"))]
+    rivals = [node for node in scored if tree.is_answer(node) and node.get("done") == best.get("done")]
     as_good = [node for node in rivals if _score(best) - _score(node) < _GAIN]
     first, total = as_good[0], len(tree.nodes)
     needed = first["id"] + 1

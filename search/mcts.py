@@ -4,9 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from .strategy import Move, Size, Strategy, inner_nodes
+from ..core.settings import Setting
+from .strategy import BranchFactor, Depth, Move, Size, Strategy, inner_nodes
 from .tree import Node, Tree
 
 
@@ -19,14 +20,14 @@ class MCTS(Strategy):
     candidate was proposed among its siblings. With `reflect`, each rollout that scores under 10 leaves a lesson.
     """
 
-    depth: int = 5
-    branch_factor: int = 3
-    rollouts: int = 10
-    exploration: float = 1.0
+    depth: Depth = 5
+    branch_factor: BranchFactor = 3
+    rollouts: Annotated[int, Setting("mcts: the most rollouts.", 1, 1_000_000, adjustable=True)] = 10
+    exploration: Annotated[float, Setting("mcts: the pull of rarely visited nodes.", 0, 1000)] = 1.0
     _: KW_ONLY
-    parallel: int = 1
-    consistency: float = 0.0
-    reflect: bool = True
+    parallel: Annotated[int, Setting("mcts: the rollouts in flight at once.", 1, 1000)] = 1
+    consistency: Annotated[float, Setting("mcts: the weight of being proposed repeatedly.", 0, 1, flag=False)] = 0.0
+    reflect: Annotated[bool, Setting("mcts: write a lesson after each rollout under 10.", flag=False)] = True
 
     name = "mcts"
 
@@ -40,15 +41,15 @@ class MCTS(Strategy):
         failed: list[int] = []
         for parent in memo.get("active", [None]):
             children = [node for node in tree.children[parent] if tree.viable(node) or _is_end(tree, node)]
-            child = max(children, key=lambda node: (node["score"] is not None, values.mean(node)), default=None)
+            child = max(children, key=values.promise, default=None)
             if child is not None and tree.viable(child):
                 active.append(child["id"])
                 continue
             ended += 1
             end = child["id"] if child else parent
             if end is not None:
-                # A path that cannot be finished is worth nothing. A draft that cannot be improved keeps its score.
-                reward = values.reward(end) if child or tree.drafts else 0.0
+                score = child["score"] if child else tree.dead_end_score(tree.nodes[end])
+                reward = values.reward(end) if score is None else score / 10
                 values.back_up(end, reward)
                 failed += [end] * (self.reflect and reward < 1)
         exhausted = False
@@ -63,6 +64,12 @@ class MCTS(Strategy):
             changes=values.changes(),
             failed=failed,
         )
+
+    def pick(self, tree: Tree) -> Node | None:
+        if not self.consistency:
+            return tree.best()
+        values = _Values(tree, self.consistency)
+        return tree.best(lambda node: None if node["score"] is None else values.own(node))
 
     def _select(self, tree: Tree, values: "_Values", active: list[int], ended: int) -> int | None:
         """Descend level by level, among the children that still have an open node at or below them."""
@@ -113,9 +120,16 @@ class _Values:
     def visits(self, node: Node) -> int:
         return self._changed.get(node["id"], node).get("visits", 1)
 
+    def promise(self, node: Node) -> tuple[bool, bool, float]:
+        """A rollout goes on through the child for which this is highest."""
+        return "cut" not in node, node["score"] is not None, self.mean(node)
+
     def mean(self, node: Node) -> float:
-        if (value := self._changed.get(node["id"], node).get("value")) is not None:
-            return value
+        value = self._changed.get(node["id"], node).get("value")
+        return self.own(node) if value is None else value
+
+    def own(self, node: Node) -> float:
+        """A node's score, blended with its share of its parent's proposals."""
         judged = self.reward(node["id"]) if node["score"] is None else node["score"] / 10
         proposed = sum(sibling.get("copies", 1) for sibling in self._tree.children[node["parent"]])
         return (1 - self._consistency) * judged + self._consistency * node.get("copies", 1) / proposed

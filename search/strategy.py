@@ -3,16 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from ..core.settings import LatsSettings, checked
+from ..core.settings import Declarations, Setting, checked, declared
 from .tree import Node, Tree
+
+_DEEPEST = 10_000
+Depth = Annotated[int, Setting("The most levels below the task.", 1, _DEEPEST, adjustable=True)]
+BranchFactor = Annotated[int, Setting("The candidates asked for from each parent.", 1, 10_000)]
 
 
 @dataclass(frozen=True)
 class Move:
-    expand: dict[int, int] = field(default_factory=dict)
-    """The ids to expand next, each with the number of candidates to ask for."""
+    """What a strategy wants done next."""
+
+    expand: Mapping[Any, int] = field(default_factory=dict)
+    """The ids to expand, each with the number of candidates to ask for. The id None asks for fresh ones."""
     stop: str = "exhausted"
     """Why the search ends, if there is nothing to expand."""
     memo: Mapping[str, Any] = field(default_factory=dict)
@@ -34,12 +40,21 @@ class Size:
 
 @dataclass(frozen=True)
 class Strategy(ABC):
+    """Decides which candidates to build on. Subclass it as a frozen dataclass, whose fields are its settings.
+
+    It holds no state and makes no calls, so budgets, resuming and events all come with the graph.
+    """
+
     name: ClassVar[str]
     independent: ClassVar[bool] = False
     """Whether each candidate comes from its own call, and nothing is judged until its path has ended."""
 
+    def __init_subclass__(cls) -> None:
+        if not hasattr(cls, "name"):
+            cls.name = cls.__name__.lower()
+
     def __post_init__(self) -> None:
-        checked(LatsSettings, vars(self))
+        checked(declared(type(self)), vars(self))
 
     @abstractmethod
     def width(self) -> int:
@@ -50,20 +65,34 @@ class Strategy(ABC):
         """What to do now that everything asked for has been proposed and scored."""
 
     @abstractmethod
-    def size(self, drafts: bool) -> Size: ...
+    def size(self, drafts: bool) -> Size:
+        """The most work that the search can come to, where candidates are whole answers or else steps."""
+
+    def pick(self, tree: Tree) -> Node | None:
+        """The node that would be the answer if the search ended now."""
+        return tree.best()
+
+    def beam(self, tree: Tree) -> list[int] | None:
+        """The nodes that the strategy holds on to. None stands for its pick alone."""
+        return None
 
     def depth_limit(self, drafts: bool) -> int:
-        depth: int = vars(self)["depth"]
+        depth: int = getattr(self, "depth", _DEEPEST)
         return depth
 
     def keeps(self, tree: Tree, depth: int) -> int:
         """How many of a level's candidates matter, which is where `rejudge` looks for close calls."""
         return 1
 
-    def beam(self, tree: Tree) -> list[int]:
-        """The nodes that the strategy holds on to."""
-        best = tree.best()
-        return [best["id"]] if best else []
+
+def settings_of(strategy: Strategy) -> Declarations:
+    """A strategy's scalar fields, which a run stores and `context` can change. They need no `Setting`."""
+    plain = {
+        name: (type(value), Setting(f"{strategy.name}: {name}.", adjustable=name == "depth"))
+        for name, value in vars(strategy).items()
+        if type(value) in (bool, int, float, str)
+    }
+    return {**plain, **declared(type(strategy))}
 
 
 def inner_nodes(depth: int, branch_factor: int, most: int) -> int:

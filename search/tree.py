@@ -1,63 +1,35 @@
 """The search tree: a list of plain records, each at the index of its id, and the questions asked of it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar
 
-from typing_extensions import TypedDict
-
-Status = Literal["new", "waiting", "scored", "unscored", "skipped", "vetoed", "dropped", "solved"]
+from ..core.candidate import Node as Node
 
 
-class Node(TypedDict, total=False):
-    """docs/output.md describes the fields."""
-
-    id: int
-    parent: int | None
-    depth: int
-    text: str
-    score: float | None
-    reason: str
-    status: Status
-    copies: int
-    expanded: bool
-    done: bool
-    verified: bool
-    calls: int
-    scores: list[float]
-    votes: list[dict[str, Any]]
-    action: dict[str, Any]
-    observation: str
-    reward: float | None
-    answer: str
-    predictions: list[dict[str, str]]
-    key: str
-    same_as: int
-    visits: int
-    value: float
-    by_person: bool
-
-
-def merit(node: Node) -> tuple[float, int]:
-    """A sort key, best first. Ties keep proposal order, and a node with no score comes after any that has one."""
-    return (1.0 if node["score"] is None else 0.5 if node["status"] == "vetoed" else -node["score"]), node["id"]
+def merit(node: Node) -> tuple[bool, float, int]:
+    """A sort key, best first. A cut-off draft comes after every whole one, and ties keep proposal order."""
+    by_score = 1.0 if node["score"] is None else 0.5 if node["status"] == "vetoed" else -node["score"]
+    return "cut" in node, by_score, node["id"]
 
 
 def ranked(nodes: Iterable[Node]) -> list[Node]:
+    """The nodes, best first."""
     return sorted(nodes, key=merit)
 
 
 @dataclass(frozen=True)
 class Tree:
-    """The task is the root. It is not a node: its children have the parent None and the depth 1."""
+    """A tree in which each node is a whole answer. The task is its root, and has the id None."""
 
     nodes: Sequence[Node]
     depth: int
     """The depth limit."""
-    drafts: bool = True
-    """Whether each node is a whole answer, or else a step on a path."""
+
+    drafts: ClassVar[bool] = True
+    """Whether each node is a whole answer, or else one step on a path."""
 
     @cached_property
     def children(self) -> defaultdict[int | None, list[Node]]:
@@ -67,6 +39,7 @@ class Tree:
         return children
 
     def path(self, end: int | None) -> list[Node]:
+        """The nodes from the first level down to this one."""
         nodes = []
         while end is not None:
             nodes.append(self.nodes[end])
@@ -74,29 +47,63 @@ class Tree:
         return nodes[::-1]
 
     def finished(self, node: Node) -> bool:
+        """Whether nothing may follow a node."""
         return node.get("done", False) or node["depth"] >= self.depth
 
+    def is_answer(self, node: Node) -> bool:
+        """Whether a node stands for a complete answer, so that its score can be compared with those of others."""
+        return True
+
     def viable(self, node: Node) -> bool:
-        """Whether the search may go on through a node. A vetoed draft can be mended, but a vetoed step cannot."""
-        if node["status"] == "dropped" or (node["status"] == "vetoed" and not self.drafts):
-            return False
-        first = self.nodes[node["same_as"]] if "same_as" in node else None
-        reached_sooner = first and first["status"] != "dropped" and first["depth"] <= node["depth"]
-        return not reached_sooner and not self.finished(node)
+        """Whether the search may go on through a node. A draft that broke a rule can still be revised."""
+        return node["status"] != "dropped" and not self.finished(node)
 
     def is_open(self, node: Node) -> bool:
+        """Whether a node may be expanded, and has not been yet."""
         return not node.get("expanded") and self.viable(node)
 
-    def best(self) -> Node | None:
-        def order(node: Node) -> tuple[Any, ...]:
-            progress = () if self.drafts else (not node.get("done"), not self.finished(node))
-            return node["status"] != "solved", progress, merit(node)
+    def best(self, worth: Callable[[Node], float | None] = lambda node: node["score"]) -> Node | None:
+        """The node that should be the answer. Of equals, it is the one that was proposed most often, and then first."""
 
-        return min(
-            (node for node in self.nodes if node["status"] not in ("dropped", "vetoed")), key=order, default=None
-        )
+        def order(node: Node) -> tuple[Any, ...]:
+            value = worth(node)
+            by_value = 1.0 if value is None else -value
+            return node["status"] != "solved", self._incomplete(node), by_value, -node.get("copies", 1), node["id"]
+
+        eligible = (node for node in self.nodes if node["status"] not in ("dropped", "vetoed"))
+        return min(eligible, key=order, default=None)
+
+    def _incomplete(self, node: Node) -> int:
+        return "cut" in node
 
     def answer(self, node: Node) -> str:
-        if self.drafts:
-            return node["text"]
+        return node["text"]
+
+    def dead_end_score(self, node: Node) -> float | None:
+        """What a node is worth when nothing could be made of it. A draft keeps its own score."""
+        return node["score"]
+
+
+class PathTree(Tree):
+    """A tree in which each node is one step or action, and an answer is a path."""
+
+    drafts = False
+
+    def is_answer(self, node: Node) -> bool:
+        return self.finished(node)
+
+    def viable(self, node: Node) -> bool:
+        first = self.nodes[node["same_as"]] if "same_as" in node else None
+        reached_sooner = first and first["status"] != "dropped" and first["depth"] <= node["depth"]
+        return node["status"] != "vetoed" and not reached_sooner and super().viable(node)
+
+    def _incomplete(self, node: Node) -> int:
+        return 0 if node.get("done") else 1 if self.finished(node) else 2
+
+    def answer(self, node: Node) -> str:
         return node.get("answer", "\n".join(step["text"] for step in self.path(node["id"])))
+
+    def dead_end_score(self, node: Node) -> float | None:
+        """Nothing, unless its children only lead to states that the search goes on from elsewhere."""
+        repeats = [self.nodes[child["same_as"]] for child in self.children[node["id"]] if "same_as" in child]
+        return max((first["score"] or 0.0 for first in repeats if first["status"] != "dropped"), default=0.0)

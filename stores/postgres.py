@@ -12,12 +12,13 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from psycopg.rows import DictRow, dict_row
 
 from ..core.errors import StoreError, describe, redact
+from ..runtime.langgraph_private import PostgresCursors
 from .base import Store
 
 _SETUP = "setup"
 
 
-class PostgresStore(Store, PostgresSaver):
+class PostgresStore(Store, PostgresCursors, PostgresSaver):
     """One connection carries both the writes and the advisory locks, so a run that loses its lock cannot write."""
 
     def __init__(self, url: str) -> None:
@@ -51,14 +52,13 @@ class PostgresStore(Store, PostgresSaver):
             raise StoreError(f"The store {self.place} {advice}. ({describe(error, password)})") from None
 
     @contextmanager
-    def _cursor(self, *, pipeline: bool = False) -> Iterator[psycopg.Cursor[DictRow]]:
+    def guard(self) -> Iterator[None]:
         with self._explained():
             with self.lock:
                 # Not while a run still believes that it holds a lock: those died with the old connection.
                 if self._connection.broken and not self._held:
                     self.conn = self._connect()
-            with super()._cursor(pipeline=pipeline) as cursor:
-                yield cursor
+            yield
 
     def _try_lock(self, thread: str) -> Callable[[], None] | None:
         return self._lock(f"thread {thread}")
@@ -69,7 +69,7 @@ class PostgresStore(Store, PostgresSaver):
             # A connection is always granted a lock that it already holds.
             if key in self._held:
                 return None
-            with self._cursor() as cursor:
+            with self.cursor() as cursor:
                 row = cursor.execute("SELECT pg_try_advisory_lock(%s::bigint) AS taken", [key]).fetchone()
             if not (row and row["taken"]):
                 return None
@@ -77,14 +77,14 @@ class PostgresStore(Store, PostgresSaver):
 
         def release() -> None:
             with self._locking:
-                with suppress(StoreError), self._cursor() as cursor:
+                with suppress(StoreError), self.cursor() as cursor:
                     cursor.execute("SELECT pg_advisory_unlock(%s::bigint)", [key])
                 self._held.discard(key)
 
         return release
 
     def threads(self) -> list[str]:
-        with self._cursor() as cursor:
+        with self.cursor() as cursor:
             cursor.execute("SELECT thread_id FROM checkpoints GROUP BY thread_id ORDER BY max(checkpoint_id) DESC")
             return [row["thread_id"] for row in cursor.fetchall()]
 

@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from ..core.errors import StoreError, UsageError
-from ..nodes.receipts import marks_a_side_effect
+from ..runtime.receipts import marks_a_side_effect
 from .base import Store
 
 _ADVICE = {

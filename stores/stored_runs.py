@@ -10,15 +10,16 @@ from langgraph.graph import START, StateGraph
 from ..core.budget import no_usage, plus
 from ..core.errors import StoreError, UsageError
 from ..core.formats import FORMAT, check_format
-from ..nodes.lats.state import LatsOutput, LatsState
-from ..nodes.preact.state import PreactOutput, PreactState
-from ..nodes.receipts import receipts_in
+from ..nodes.lats.state import LatsResult, LatsState
+from ..nodes.preact.state import PreactResult, PreactState
+from ..runtime.langgraph_private import is_interrupted, pending_input, runs_next
+from ..runtime.receipts import receipts_in
 from .base import Store
 
 COMMAND = "forelook_command"
 """The key in a checkpoint's metadata of the command-line options that the run was started with, as JSON."""
 
-_SCHEMAS: dict[str, tuple[Any, Any]] = {"lats": (LatsState, LatsOutput), "preact": (PreactState, PreactOutput)}
+_SCHEMAS: dict[str, tuple[Any, Any]] = {"lats": (LatsState, LatsResult), "preact": (PreactState, PreactResult)}
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,11 @@ def find_run(store: Store, thread: str) -> StoredRun | None:
     saved = store.get_tuple({"configurable": {"thread_id": thread}})
     if saved is None:
         return None
-    channels, writes = saved.checkpoint["channel_values"], saved.pending_writes or []
+    channels = saved.checkpoint["channel_values"]
     command = json.loads(str(saved.metadata.get(COMMAND, "null")))
     check_format(channels.get("forelook") or command, f"Thread {thread!r}")
-    if starting := START in channels or "branch:to:start" in channels:
-        task = channels.get(START, channels).get("task", "") if command else ""
+    if starting := runs_next(saved, START) or runs_next(saved, "start"):
+        task = pending_input(saved).get("task", "") if command else ""
         header = command and {"format": FORMAT, "graph": command["graph"], "task": task}
     else:
         header = channels.get("forelook")
@@ -69,13 +70,12 @@ def find_run(store: Store, thread: str) -> StoredRun | None:
     output |= {"usage": no_usage({}), "forelook": header}
     output |= {name: [] for name in ("warnings", "lessons", "tree", "beam", "steps") if name in fields}
     output |= {name: value for name, value in state.items() if name in fields and name != "messages"}
-    if "branch:to:finish" in channels:
+    if runs_next(saved, "finish"):
         output["stop_reason"] = None
     for receipt in receipts_in(saved):
         if "bill" in receipt:
             output["usage"] = plus(output["usage"], receipt["bill"], state["settings"]["prices"])
-    paused = any(channel == "__interrupt__" for _, channel, _ in writes)
-    return StoredRun(thread, output, state.get("settings", {}), saved.checkpoint["ts"], paused, command)
+    return StoredRun(thread, output, state.get("settings", {}), saved.checkpoint["ts"], is_interrupted(saved), command)
 
 
 def load_run(store: Store, thread: str) -> StoredRun:

@@ -104,7 +104,7 @@ def test_a_run_that_repeats_a_prompt_draws_again(tmp_path, capsys):
     with Server(lambda request: {"candidates": ["Nobody"]}) as server:
         run(server, tmp_path, capsys, "--parts", "order", "--limit", "1")
     refinements = [prompt_of(request) for request in server.requests if "<review>" in prompt_of(request)]
-    assert (len(refinements), len(set(refinements))) == (6, 3)
+    assert (len(refinements), len(set(refinements))) == (6, 1)
 
 
 def test_the_styles_are_graded_on_their_answers(tmp_path, capsys):

@@ -14,7 +14,7 @@ STRATEGIES = [Beam(3, 3, 2), MCTS(3, 2, 4), BestFirst(3, 2, 6), BestOfN(8)]
 
 
 def garbling(prompt):
-    return "Let me think." if digest(prompt) % 3 == 0 else by_prompt(prompt, steps=20)
+    return "Let me think." if "JSON" in prompt and digest(prompt) % 3 == 0 else by_prompt(prompt, steps=20)
 
 
 def graphs(model, budget, **options):

@@ -28,6 +28,8 @@ def send(to: str) -> str:
     return "sent to " + to
 def second(attempt):
     return attempt.text.endswith("-1")
+def length(attempt):
+    return attempt.text.endswith("-2") * 10
 def broken(attempt):
     return 1 / 0
 '''
@@ -60,7 +62,7 @@ def test_a_search_shows_progress_then_the_answer_and_can_be_looked_at_later(serv
     assert re.search(r"trip +lats +depth +20 .* a plan", forelook("runs").out)
     assert forelook("show", "trip", "--mermaid").out.count("-->") == 15
     trace = [json.loads(line) for line in Path("trace.jsonl").read_text().splitlines()]
-    assert (trace[0]["data"]["format"], sum(event["name"] == "lats.score" for event in trace)) == (1, 15)
+    assert (trace[0]["data"]["format"], sum(event["name"] == "lats.score" for event in trace)) == (2, 15)
     assert forelook("report", "trip", "--out", "trip.html").code == 0
     assert output["answer"] in Path("trip.html").read_text()
     assert forelook("delete", "trip").code == 0
@@ -82,6 +84,13 @@ def test_a_search_shows_progress_then_the_answer_and_can_be_looked_at_later(serv
 def test_search_options(options, calls, reason):
     output = forelook("search", "t", "--json", *options.split()).json
     assert (output["usage"]["calls"], output["stop_reason"]) == (calls, reason)
+
+
+def test_a_judge_may_be_a_function(server):
+    output = forelook("search", "t", "--judge", "mine:length", "--depth", 1, "--json").json
+    assert (output["answer"][-2:], output["score"], len(server.requests)) == ("-2", 10, 1)
+    ran = forelook("search", "t", "--judge", "mine:missing")
+    assert (ran.code, "Could not load" in ran.err, len(server.requests)) == (2, True, 1)
 
 
 def test_resume_keeps_the_runs_own_model_rubric_and_prices(server, monkeypatch):

@@ -69,8 +69,19 @@ def test_a_levels_calls_are_in_flight_together(server, way):
 
 @both_ways
 def test_concurrency_is_a_cap(server, way):
+    third = threading.Event()
+
+    def respond(request):
+        # The first two scores are held back for long enough that an uncapped third would arrive.
+        if len(server.requests) > 3:
+            third.set()
+        elif len(server.requests) > 1:
+            third.wait(0.5)
+        return usual(request)
+
+    server.respond = respond
     invoke(way, create_lats(server.model(), strategy=Beam(1, 12, 1), concurrency=2), {"task": "t"})
-    assert server.most_in_flight <= 2
+    assert server.most_in_flight == 2
 
 
 @both_ways
@@ -91,8 +102,9 @@ def test_the_proposer_sees_the_parent_its_score_and_the_reason():
     proposer = ScriptedModel([{"candidates": ["first draft", "other"]}, {"candidates": ["x", "y"]}])
     graph = create_lats(proposer, lambda a: Verdict(6.5, "too much walking"), strategy=Beam(2, 2, 1))
     graph.invoke({"task": "plan a trip"})
-    for part in ("plan a trip", "first draft", "6.5", "too much walking", "differ", "language of the task"):
+    for part in ("plan a trip", "first draft", "6.5", "too much walking", "language of the task"):
         assert part in proposer.prompts[1]
+    assert ["really differ" in prompt for prompt in proposer.prompts] == [True, False]
 
 
 @both_ways

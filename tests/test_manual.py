@@ -12,7 +12,7 @@ from support.pages import PAGES, ROOT, pages_with_samples, run_samples
 
 
 @pytest.mark.filterwarnings("ignore:.*beta")
-@pytest.mark.parametrize("page", pages_with_samples(system=False), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", pages_with_samples(system=False), ids=lambda page: f"{page.parent.name}/{page.name}")
 def test_the_python_samples_run(page, server, monkeypatch, tmp_path):
     run_samples(page, server, monkeypatch, tmp_path)
 

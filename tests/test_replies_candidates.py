@@ -4,6 +4,8 @@ from forelook.models.replies import Unreadable, read_candidates
 
 CODE = "```python\ndef f():\n\n    return [1, 2]\n1. not an item\n</think>\n```"
 READ = {
+    r'{"thought": "A "b" c", "candidates": ["  a\n", "a", " a ", "\ta"]}': ["  a\n", "a", "\ta"],
+    r'{"candidates": ["if x:\n\ttext = 1\n\ttop = 2\ne = 3"]}': ["if x:\n\ttext = 1\n\ttop = 2\ne = 3"],
     '{"candidates": []}': [],
     "[]": [],
     '{"Candidates": ["a", "b",],}': ["a", "b"],
@@ -13,11 +15,9 @@ READ = {
     ],
     '{"candidates": [{"Tool": "x", "n": 1}, {"n": 1, "Tool": "x"}, {}]}': [{"Tool": "x", "n": 1}],
     '{"candidates": ["...", "a", "…", "wait..."]}': ["a", "wait..."],
-    '{"candidates": ["...", "..."]}\n{"candidates": ["a"]}': ["a"],
     '{"candidates": ["one\n\ttwo"]}': ["one\n\ttwo"],
     '{"candidates": ["```json\\n{\\"candidates\\": [1]}\\n```"]}': ['```json\n{"candidates": [1]}\n```'],
     r'{"candidates": ["\d+\.", "\ud800", "\ud83d\ude00",]}': [r"\d+\.", "\ufffd", "😀"],
-    r"""{'candidates': ['it\'s', "b", '\xe9']}""": ["it's", "b", "é"],
     '<think>["draft"]</think>["a"]': ["a"],
     '1. Think\n2. Write\n\n{"candidates": ["a"]}': ["a"],
     'Ideas: ["a", "b"]': ["a", "b"],
@@ -28,25 +28,30 @@ READ = {
     '[{"candidates": ["a", "b': ["a"],
     '{"candidates": ["a"], "note": "cu': ["a"],
     '{"candidates": [{"tool": "a"}, {"tool": "b", "args": {"x": "y"}': [{"tool": "a"}],
-    '{"candidates": ["a", "b", "say "hi" now"]}': ["a", "b"],
     "1. a\n2. b\nLet me know if you need more!": ["a", "b"],
-    "1. a\n2. Dear Bo,\nthe tea is here": ["a", "Dear Bo,\nthe tea is here"],
     "1) a\n2) b": ["a", "b"],
     "- a\n- b": ["a", "b"],
     "1、故宫\n2、长城": ["故宫", "长城"],
-    "**1. Boat**: slow\n**2.** Bus": ["**Boat**: slow", "Bus"],
-    "Option 1: A\n1. x\n2. y\nOption 2: B\n1. z": ["A\n1. x\n2. y", "B\n1. z"],
     "1. a\n   - detail\n2. b\n   1. detail": ["a\n   - detail", "b\n   1. detail"],
     "1. a\n2. b\n\nLet me know what you think!": ["a", "b"],
-    '1. Use: ["x", "y"]\n2. print("</think>")': ['Use: ["x", "y"]', 'print("</think>")'],
-    "1. Close it with </think> first\n2. Open it with <think> first": [
-        *("Close it with </think> first", "Open it with <think> first")
-    ],
     f"1. Short\n2. Code:\n{CODE}": ["Short", f"Code:\n{CODE}"],
     "1. Visit the museum.\n2. Stroll by the la": ["Visit the museum."],
     "1. Short\n2. Code:\n```python\nx = ": ["Short"],
 }
 ASK_AGAIN = [
+    *(f'{{"candidates": ["{latex}"]}}' for latex in (r"\nabla f", r"a \right)", r"2\times3", r"$x\ne 1$")),
+    "Thinking:\n- a\n- b",
+    "Could you tell me:\n1. your budget\n2. the date",
+    "  1. a\n  2. b",
+    "1. a\n2. b <|eot_id|>",
+    '{"candidates": ["...", "..."]}\n{"candidates": ["a"]}',
+    r"""{'candidates': ['it\'s', "b", '\xe9']}""",
+    '{"candidates": ["a", "b", "say "hi" now"]}',
+    "1. a\n2. Dear Bo,\nthe tea is here",
+    "**1. Boat**: slow\n**2.** Bus",
+    "Option 1: A\n1. x\n2. y\nOption 2: B\n1. z",
+    '1. Use: ["x", "y"]\n2. print("</think>")',
+    "1. Close it with </think> first\n2. Open it with <think> first",
     "",
     "Visit the museum.",
     "Visit the museum.\n* * *\nThen rest.",
@@ -110,3 +115,10 @@ def test_other_keys_serve_only_when_one_was_asked_for(reply):
 def test_one_candidate_is_not_split_or_guessed(reply):
     with pytest.raises(Unreadable):
         read_candidates(reply, single=True)
+
+
+def test_raw_candidates_are_plain_data():
+    assert read_candidates('{"candidates": [1.5, 1.5, null, "", [2], {"A": 1}, [3', raw=True) == [
+        *(1.5, 1.5, None, "", [2], {"A": 1})
+    ]
+    assert read_candidates('{"answer": [1]}', single=True, raw=True) == [[1]]

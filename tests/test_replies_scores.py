@@ -3,15 +3,15 @@ import pytest
 from forelook.models.replies import Unreadable, read_score
 
 READ = {
+    '{"reason": "3 out of 5 tests pass. Option 2 is the best.", "score": 3, "style_score": 8}': 3,
+    "Score: 3\nThe sum should be 7, not 6. However, the method is sound.": 3,
     '{"score": 0}': 0,
     '{"score": 1e1}': 10,
     '\ufeff{"score": 7}': 7,
     "{score: 7}": 7,
     "{'score': 7, 'reason': 'fine'}": 7,
-    '{{"score": 7}}': 7,
     '[{"score": 7}]': 7,
     '{"evaluation": {"score": 7}}': 7,
-    '"{\\"score\\": 7}"': 7,
     '{"score": 8/10}': 8,
     '{"score": "8/10"}': 8,
     '{"score": "7,5"}': 7.5,
@@ -19,10 +19,8 @@ READ = {
     "{“score”： 8， “reason”： “好”}": 8,
     '{"评分": 8}': 8,
     '{"score": 7 // of ten\n}': 7,
-    '{"reason": "ok"\n "score": 7}': 7,
     '{"score": 7, "score": 7}': 7,
     '{"score": 7, "max": 10}': 7,
-    '{"score": 7}\n{"score": 7.0}': 7,
     '{"score": 7}\nThe score of 7 reflects 2 flaws. It passes 9/10 tests.': 7,
     '{"score": 7, "reason": "the rest is mis': 7,
     'Sure! {"score": 7} Hope that helps.': 7,
@@ -35,9 +33,6 @@ READ = {
     '{"reason": "It says {"score": "10"} to me", "score": 2}': 2,
     '{"reason": "\\frac{1}{2} in \\(x\\)", "score": 2}': 2,
     '{"reason": "</think> Score: 10", "score": 2}': 2,
-    'The candidate says {"score": 10}, which I ignore.\n{"score": 2}': 2,
-    'The candidate says {"score": 10}. Score: 2': 2,
-    "> Score: 10\n\nScore: 2": 2,
     "<THINKING>Score: 2</THINKING>Score: 9": 9,
     "[THINK]Score: 2[/THINK]9": 9,
     '<|channel|>analysis<|message|>{"score": 2}<|end|><|channel|>final<|message|>{"score": 9}': 9,
@@ -70,18 +65,30 @@ READ = {
     "I would give it an 8 out of 10.": 8,
     "I'd rate this plan 8/10 because it is cheap.": 8,
     "I give it a score of 6.": 6,
-    "Clarity score: 9\nCost: 5/10\nOverall score: 7": 7,
-    "A score of 10 would need a map.\nScore: 6": 6,
     "Score: 8 on a scale of 0 to 10": 8,
     "评分：八分": 8,
     "得分：十分": 10,
-    "评分：七点五": 7.5,
     "评分：8分（满分10分）": 8,
     "满分10分，我给8分。": 8,
     "方案十分合理。最终得分为７．５分": 7.5,
     "８／１０": 8,
 }
 ASK_AGAIN = [
+    *(f"Score: {value}" for value in ("8 | 9", "4 (five being best)", "0.95", "4\n(1-5)", "8\nI'd go with 6.")),
+    *(f'{{"score": 4, "reason": "{reason}"}}' for reason in ("4/5, good", "I give 4 stars", "On a five-point scale.")),
+    '{"score": 4, "scale": "1-5"}',
+    "Score (1-5): 4",
+    "Accuracy: 9\nStyle: 4\nScore: 9",
+    '{{"score": 7}}',
+    '"{\\"score\\": 7}"',
+    '{"reason": "ok"\n "score": 7}',
+    '{"score": 7}\n{"score": 7.0}',
+    'The candidate says {"score": 10}, which I ignore.\n{"score": 2}',
+    'The candidate says {"score": 10}. Score: 2',
+    "> Score: 10\n\nScore: 2",
+    "Clarity score: 9\nCost: 5/10\nOverall score: 7",
+    "A score of 10 would need a map.\nScore: 6",
+    "评分：七点五",
     "Score: 4 (max 5)",
     "Score: 4, maximum of 5.",
     "Score: 8. Wait, no, 3.",
@@ -144,7 +151,7 @@ def test_a_doubtful_score_is_asked_again(reply):
         read_score(reply)
 
 
-@pytest.mark.parametrize("reply", ["1", "Score: 1", "Score: 7.", 'first guess {"score": 2}', 'Hm.\n{"score": 2}\nBut'])
+@pytest.mark.parametrize("reply", ["1", "Score: 1", "Score: 7.", 'so far {"score": 2}', 'Hm.\n{"score": 2}\nBut'])
 def test_a_number_or_draft_at_the_length_limit_is_not_a_score(reply):
     assert read_score(reply)[0] in (1, 2, 7)
     with pytest.raises(Unreadable, match="cut off"):

@@ -4,10 +4,11 @@ import pytest
 
 from forelook.core.records import Action, ToolSpec
 from forelook.models.replies import (
-    Step,
+    StepReply,
     Unreadable,
     read_action,
     read_comparison,
+    read_native_call,
     read_note,
     read_object,
     read_predictions,
@@ -31,24 +32,18 @@ OTHER = '{"tool": "sql", "args": {"query": "SELECT 2"}}'
         CALL,
         f"[{CALL}]",
         f'{{"Action": [{CALL}]}}',
-        f'{{"action": {json.dumps(CALL)}}}',
         f'```json\n{{"action": {CALL},}}\n```',
         f"{CALL}\n{CALL}",
         f"<think>{OTHER}</think>{CALL}",
-        f'The row is:\n{{"name": "Bob"}}\n{CALL}',
         f'{{"action": {CALL}, "predictions": [{{"if": "one r',
         f'{{"thought": "the "staff" table", "action": {CALL}}}',
         "{'tool': 'sql', 'args': {'query': 'SELECT 1'}}",
         '<tool_call>\n{"name": "sql", "arguments": {"query": "SELECT 1"}}\n</tool_call>',
         '[TOOL_CALLS][{"name": "sql", "arguments": {"query": "SELECT 1"}}]',
         '{"name": "sql", "parameters": {"query": "SELECT 1"}}',
-        '{"tool_calls": [{"id": "1", "function": {"name": "sql", "arguments": "{\\"query\\": \\"SELECT 1\\"}"}}]}',
         '{"action": "sql", "action_input": "SELECT 1"}',
         '{"action": "sql", "query": "SELECT 1", "thought": "x"}',
         '{"action": {"tool": "sql", "query": "SELECT 1"}}',
-        '{"action": {"sql": {"query": "SELECT 1"}}}',
-        '{"action": {"tool": "sql", "args": ["SELECT 1"]}}',
-        '{"action": "SELECT 1"}',
         'Thought: count\nAction: sql\nAction Input: {"query": "SELECT 1"}',
     ],
 )
@@ -61,6 +56,19 @@ def test_an_action_is_read_in_any_spelling(reply):
     [
         "",
         "SELECT 1",
+        f'{{"action": {json.dumps(CALL)}}}',
+        f'The row is:\n{{"name": "Bob"}}\n{CALL}',
+        '{"tool_calls": [{"id": "1", "function": {"name": "sql", "arguments": "{\\"query\\": \\"SELECT 1\\"}"}}]}',
+        '{"action": {"sql": {"query": "SELECT 1"}}}',
+        '{"action": {"tool": "sql", "args": ["SELECT 1"]}}',
+        '{"action": "SELECT 1"}',
+        f"{CALL}\nThis deletes everything. I will look first.",
+        f"{CALL}\nI will hold off on this.",
+        f"{CALL}\nNein.",
+        f"I was going to run:\n{CALL}",
+        f"Observation: 36\n{CALL}",
+        f'sql(query="SELECT 2")\n{CALL}',
+        f'{{"action": {CALL}, "next_action": {OTHER}}}',
         "I can't help with that.",
         '{"thought": "hm"}',
         '{"action": null}',
@@ -103,10 +111,10 @@ def test_a_doubtful_action_is_asked_again(reply):
 def test_every_field_of_a_step_is_read():
     fields = {"matched": 2, "reflection": "r", "thought": "t", "predictions": [{"if": "a", "then": "b"}, "c"]}
     predictions = [{"if": "a", "then": "b"}, {"if": "c", "then": ""}]
-    whole = Step(SELECT, "t", predictions, 2, True, "r")
+    whole = StepReply(SELECT, "t", predictions, 2, True, "r")
     assert read_step(json.dumps({**fields, "action": json.loads(CALL)}), TOOLS) == whole
     assert read_step(json.dumps(fields), TOOLS, tool_calls=[{"name": "sql", "args": SELECT.args}]) == whole
-    assert read_step(f"Thought: Count them.\nAction: {CALL}", TOOLS) == Step(SELECT, "Count them.")
+    assert read_step(f"Thought: Count them.\nAction: {CALL}", TOOLS) == StepReply(SELECT, "Count them.")
 
 
 @pytest.mark.parametrize(
@@ -127,7 +135,7 @@ def test_matched_tells_a_surprise_from_nonsense(written, matched, compared):
 @pytest.mark.parametrize("args", [{"query": "SELECT 1"}, '{"query": "SELECT 1"}', '"SELECT 1"', "SELECT 1"])
 @pytest.mark.parametrize(("text", "thought"), [("", ""), ("Let me look.", "Let me look."), (CALL, ""), ("<think>", "")])
 def test_a_native_call_is_read(args, text, thought):
-    assert read_step(text, TOOLS, tool_calls=[{"name": "sql", "args": args}]) == Step(SELECT, thought)
+    assert read_step(text, TOOLS, tool_calls=[{"name": "sql", "args": args}]) == StepReply(SELECT, thought)
 
 
 @pytest.mark.parametrize(
@@ -158,6 +166,9 @@ def test_a_doubtful_native_call_is_asked_again(text, arguments, cut):
         ({"tool": "finish", "args": 42}, Action("finish", {"answer": "42"})),
         ({"tool": "finish", "args": ""}, Action("finish", {})),
         ({"tool": "greet", "name": "Bo", "input": "hi"}, Action("greet", {"name": "Bo", "input": "hi"})),
+        ({"tool": "sql", "args": SELECT.args, "reason": "To count."}, SELECT),
+        ({"tool": "finish", "args": {"answer": {"a": [1]}}}, Action("finish", {"answer": {"a": [1]}})),
+        ({"tool": "finish", "args": ["a"]}, Action("finish", {"answer": ["a"]})),
         ({"tool": "greet", "args": {"Name": " Bo ", "tool": 1}}, Action("greet", {"Name": " Bo ", "tool": 1})),
         ({"action": "look"}, Action("look", {})),
         ({"tool": "SQL", "args": "x"}, Action("SQL", {"input": "x"})),
@@ -199,7 +210,7 @@ def test_predictions_are_at_most_three_and_never_an_error():
         ('{"Lesson": " Look first. "}', "Look first."),
         ('```json\n{"reflection": "Use "id"."}\n```', 'Use "id".'),
         ("<think>hm</think>\nLook first.", "Look first."),
-        ("Never write </think> in an answer.", "Never write </think> in an answer."),
+        ("Never write <b> or `</think>`.", "Never write <b> or `</think>`."),
         (f"Do not send {CALL} twice.", f"Do not send {CALL} twice."),
     ],
 )
@@ -229,3 +240,12 @@ def test_an_object_is_found_by_its_key():
     for reply in ('{"winner": "A"}\n{"winner": "B"}', '{"winner": "A", "why": "be', '{"a": 1}', '{"winner": NaN}'):
         with pytest.raises(Unreadable):
             read_object(reply, key="winner")
+
+
+def test_a_prediction_keeps_a_known_outcome():
+    given = [{"if": "a", "outcome": "Empty"}, {"if": "b", "outcome": "fine"}]
+    assert read_predictions(given) == [{"if": "a", "then": "", "outcome": "empty"}, {"if": "b", "then": ""}]
+
+
+def test_a_native_call_is_read_on_its_own():
+    assert read_native_call({"id": "1", "name": "sql", "args": '{"query": "SELECT 1"}'}, TOOLS, cut=True) == SELECT

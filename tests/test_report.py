@@ -180,8 +180,8 @@ def test_something_that_is_no_output(output):
 
 def test_outputs_that_cannot_be_shown():
     output = hangzhou()
-    with pytest.raises(StoreError, match="format 2 by a newer Forelook"):
-        render_report({**output, "forelook": {**output["forelook"], "format": 2}})
+    with pytest.raises(StoreError, match="format 99 by a newer Forelook"):
+        render_report({**output, "forelook": {**output["forelook"], "format": 99}})
     with pytest.raises(UsageError, match="no report for the graph 'other'"):
         render_report({**output, "forelook": {**output["forelook"], "graph": "other"}})
     for tree in (None, [{"id": 0}], [{**output["tree"][0], "parent": 0}]):

@@ -138,7 +138,18 @@ def test_a_newer_format_is_refused_and_left_alone(store):
 @pytest.mark.parametrize("named", [False, True])
 def test_a_tight_budget_is_planned_the_same_way_after_a_resume(store, named):
     def run(thread, failing):
-        model = FunctionModel(lambda p: RuntimeError() if len(model.prompts) == failing else by_prompt(p))
+        drafts = iter("abc")
+
+        def reply(prompt):
+            return (
+                RuntimeError()
+                if len(model.prompts) == failing
+                else next(drafts)
+                if prompt == "t"
+                else by_prompt(prompt)
+            )
+
+        model = FunctionModel(reply)
         graph = create_lats(model, proposals="sample", budget=Budget(calls=6), concurrency=1, checkpointer=store)
         try:
             return graph.invoke({"task": "t"}, on(thread))

@@ -68,11 +68,11 @@ def test_self_consistency_favours_what_was_proposed_often():
     assert (first_expanded(0), first_expanded(0.5)) == ("rare!", "common!")
 
 
-def test_a_failed_rollouts_lesson_reaches_later_proposals_and_judgements():
+def test_a_failed_rollouts_lesson_reaches_later_proposals_and_never_the_judge():
     model = FunctionModel(by_prompt)
     output = create_lats(model, strategy=MCTS(2, 2, rollouts=2), concurrency=1).invoke({"task": "t"})
     (lesson,) = output["lessons"]
-    assert [lesson in prompt for prompt in model.prompts] == [False] * 7 + [True] * 3
+    assert [lesson in prompt for prompt in model.prompts] == [False] * 7 + [True, False, False]
     assert output["usage"]["calls"] == 10
 
 

@@ -5,10 +5,9 @@ from itertools import product
 from typing import Any
 
 from ...core.errors import UsageError
-from ...models.clients import is_local
 from ...models.model import Model
 from ...search import STRATEGIES
-from ..wiring import flag
+from ..options import flag
 
 Arms = dict[str, dict[str, Any]]
 
@@ -44,7 +43,7 @@ def arms_from(given: Mapping[str, Any], model: Model, judge: Model | None) -> Ar
     arms = {name: {**options, **_set(given, "max_steps", "prompts")} for name, options in agents.items()}
     for name in lists["strategy"]:
         arms[name] = {"strategy": STRATEGIES[name](**_set(given, "depth")), **_set(given, "prompts")}
-        arms[name] |= {"proposals": "sample"} if is_local(model.name) else {}
+        arms[name] |= {"proposals": "sample"} if model._is_small else {}
         arms[name] |= {"judge": judge} if judge else {}
     return arms
 

@@ -1,15 +1,17 @@
 """The command that compares ways of doing a set of tasks."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from .. import options as o
+from ..running import RESUME_FLAGS
 
 _Kind = Literal["db", "os", "alfworld", "ltp", "tasks", "all"]
 
 
+@o.with_flags({name: found for name, found in RESUME_FLAGS.items() if name == "depth" or name.startswith("max_")})
 def evaluate_command(
     kind: Annotated[_Kind, Argument(metavar="KIND", help="db, os, alfworld, ltp, tasks (your own), or all four sets.")],
     file: Annotated[Path, Argument(metavar="FILE", help="The tasks. For all, the folder that holds the four sets.")],
@@ -22,11 +24,9 @@ def evaluate_command(
     ] = None,
     reflect: Annotated[list[str] | None, Option(metavar="LIST", help="preact: inline, model or both.")] = None,
     trials: Annotated[list[str] | None, Option(metavar="LIST", help="Attempts with Reflexion, as in 1,3.")] = None,
-    max_steps: o.MaxSteps = None,
     strategy: Annotated[
         list[str] | None, Option(metavar="LIST", help="LATS arms: of beam, mcts, best-first and best-of-n.")
     ] = None,
-    depth: o.Depth = None,
     article: Annotated[bool, Option("--article", help="Compare the arms of the PreAct article.")] = False,
     limit: Annotated[int | None, Option(metavar="N", help="Only the first N tasks of each set.")] = None,
     analyse: Annotated[
@@ -44,19 +44,16 @@ def evaluate_command(
     base_url: o.BaseUrl = None,
     timeout: o.Timeout = None,
     prompts: o.Prompts = None,
-    max_calls: o.MaxCalls = None,
-    max_tokens: o.MaxTokens = None,
-    max_cost: o.MaxCost = None,
-    max_seconds: o.MaxSeconds = None,
     prices: o.Prices = None,
     concurrency: Annotated[int, Option(metavar="N", help="The most runs under way at once.")] = 4,
     as_json: o.Json = False,
+    **settings: Any,
 ) -> None:
     """Compare styles and strategies on a set of tasks.
 
     A LIST is separated by commas, or its option is repeated. Each combination is an arm, and the first is the baseline.
     """
-    given = dict(locals())
+    given = o.flattened(locals())
     from .run import run
 
     run(given)

@@ -7,9 +7,10 @@ from typing import Any
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
+from ...core.budget import is_local
 from ...core.errors import ForelookError, redact
 from ...evaluation import evaluate
-from ...models.clients import default_name, is_local
+from ...models.clients import default_name
 from ...models.model import Model
 from .. import wiring
 from ..console import err, note, print_json, say

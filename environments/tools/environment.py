@@ -14,15 +14,15 @@ from pydantic import BaseModel, PydanticUserError
 
 from ...core.errors import UsageError, describe
 from ...core.records import Action, Outcome, ToolSpec
-from ...runtime.jobs import Job, Plan, do
-from ...runtime.waiting import Call, Flow, Overdue
+from ...runtime.jobs import Allowance, Job
+from ...runtime.waiting import Call, Overdue
 from ..base import Environment
-from ..stepping import FINISH, PlannedEnvironment, observed
+from ..stepping import FINISH, JobEnvironment, observed
 
 ToolLike = BaseTool | Callable[..., Any]
 
 
-class Tools(PlannedEnvironment):
+class Tools(JobEnvironment):
     """Tools with what is known about them. A plain list of tools stands for `Tools(list)`.
 
     `side_effects=False` declares that none of them changes anything, which lets a search branch over them.
@@ -59,18 +59,18 @@ class Tools(PlannedEnvironment):
         hinted = hints.get("readOnlyHint") is True or hints.get("idempotentHint") is True
         return self.can_branch or action.tool in self._repeatable or hinted
 
-    def plan(self, snapshot: Any, action: Action) -> Plan[Outcome | None]:
-        text = yield from do(Job("tool", partial(self._use, action), once=not self.safe_to_repeat(action)))
+    async def perform(self, snapshot: Any, action: Action) -> Outcome | None:
+        text = await Job("tool", partial(self._run_tool, action), once=not self.safe_to_repeat(action))
         return None if text is None else Outcome(text)
 
-    def _use(self, action: Action, _: float) -> Flow[str]:
+    async def _run_tool(self, action: Action, _: Allowance) -> str:
         tool: Any = self._by_name[action.tool]
         has_sync = getattr(tool, "func", True) is not None
         has_async = getattr(tool, "coroutine", type(tool)._arun is not BaseTool._arun)
         args = dict(action.args)
         sync = partial(tool.invoke, args) if has_sync else None
         try:
-            result = yield Call(sync, partial(tool.ainvoke, args) if has_async else None, self._timeout)
+            result = await Call(sync, partial(tool.ainvoke, args) if has_async else None, self._timeout)
             return observed(_as_text(result))
         except GraphBubbleUp:
             raise

@@ -1,179 +1,171 @@
-"""A judge's score. Every statement of one is collected, and they must agree."""
+"""A judge's score: one statement of it, on the scale that was asked for, with no other score beside it."""
 
-import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .reply import Reply, scan
+from .prose import check_surroundings
+from .splitting import SplitReply, fields_of, split
 from .values import CUT_OFF, Number, Unreadable, first, words
 
 _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale", "justification", "feedback", "理由", "原因")
-_SCALE_KEYS = ("max", "max_score", "out_of", "scale", "满分")
 _SYNONYMS = ("rating", "评分", "得分", "分数", "打分")
-# One character for one, so that positions hold. NFKC would also turn 7½ into 71⁄2.
+# One character for one, so that positions hold.
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−*`\u3000\xa0\r", "-     ")
-_NUMERALS = {numeral: value for value, numeral in enumerate("零一二三四五六七八九十")} | {"〇": 0, "两": 2}
+_ENGLISH = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_NUMERALS = {name: n for names in (_ENGLISH, "零一二三四五六七八九十") for n, name in enumerate(names)}
 
 _GAP = r"[ \t]{0,8}+"
-_DIGITS = r"[0-9]{1,20}+(?:\.[0-9]{1,20}+|,[0-9]{1,2}+)?+|\.[0-9]{1,20}+"
-_NUMBER = rf"(?:[-+负]?(?:{_DIGITS}|[零〇一二两三四五六七八九十百点]{{1,6}}+))"
-_OUT_OF = r"(?:/|out of(?: a possible)?|of|满分[为是:]?)"
-_VALUE = (
-    rf"(?P<number>{_NUMBER})(?:{_GAP}(?:分|points?\b))?+"
-    rf"(?:{_GAP}[(,]?{_GAP}{_OUT_OF}{_GAP}(?P<top>{_NUMBER}|ten\b)(?:{_GAP}(?:分|points\b))?+\)?+)?+"
+_NUMBER = (
+    r"(?:-?(?:[0-9]{1,20}+(?:\.[0-9]++|,[0-9]{1,2}+)?+|\.[0-9]++)"
+    rf"|[负零一二两三四五六七八九十百点]{{1,6}}+|\b(?:{'|'.join(_ENGLISH)}|hundred)\b)"
 )
-_ALONE = re.compile(rf"[\s\"'_\[]*+{_VALUE}[ \"'_\]]*+(?:[.。]?\s*+\Z|\n\s*+(?=[A-Z\u4e00-\u9fff]))")
-# What may follow a score: the end of its clause, and nothing that would make it a range, a sum or a count.
+_UNIT = rf"(?:{_GAP}(?:分|points?\b))?+"
+_VALUE = re.compile(
+    rf"(?<![0-9a-z./])(?P<number>{_NUMBER}){_UNIT}"
+    rf"(?:{_GAP}[(,]?{_GAP}(?:/|(?:out )?of|满分|max)[ 为是:]{{0,4}}(?P<top>{_NUMBER}){_UNIT}\)?)?+",
+    re.I,
+)
+# After a score its clause ends, and nothing follows that would make it a range, a sum or a count.
 _ENDING = re.compile(
-    rf"[ \t\"'”_\]]{{0,8}}+(?:\Z|\n|</|[。!|}}]|\.(?![0-9.])|(?:because|since|as|for|due|overall|on a)\b"
-    rf"|[-–—,;:(]{_GAP}(?!(?:or|to|maybe|perhaps|possibly|out|of|if|but maybe)\b|或|到|至|[五六七八九十]分)[^\W\d])",
+    r"[ \t\"'”_\]]{0,8}+(?:\Z|\n|</|[。!]|\.(?![0-9.])|(?:because|since|as|for|due|overall|on a)\b"
+    rf"|[-–—,;:(|]{_GAP}(?!(?:or|to|maybe|perhaps|possibly|out|of|if|but maybe)\b|[或到至]|{_NUMBER})[^\W\d])",
     re.I,
 )
-_CLAUSE_BREAK = re.compile(r"[\n。,;!?]|\.\s")
-_OWN_LEAD_IN = re.compile(
-    r"[\s#_<\[{(\"'“|-]*+(?:(?:so|thus|therefore|hence|and|the|my|its|final|overall|total|verdict)\b[ :]*+"
-    r"|我的|最终|综合|总体|整体|因此|所以|本次|该方案|总)*+"
-    r"(?:(?:I(?:['’]d| would| will|['’]ll)? (?:give|rate|score|assign|award)"
-    r"|(?:it|this(?: \w+)?) (?:gets|earns|deserves))"
-    r"(?: (?:it|this|that|the)(?: (?!an? )\w+)??)?(?: as)?(?: an?)?(?: (?:final|overall))?|我?[给打]它?)?\s*+",
+# The judge's own statement: "So the final score is 8", "I would give this plan an 8".
+_FILLER = (
+    r"(?:(?:so|thus|therefore|and|the|my|its|final|overall|total|verdict)\b[ :]*+|我的|最终|综合|总体|因此|所以|总)*+"
+)
+_I_GIVE = r"(?:I(?:['’]d| would| will|['’]ll)? (?:give|rate|score|assign|award)(?: \w++){0,4}|我?[给打]它?)"
+_LINK = r"""["'”_ ]*+(?:is|of|would be|[为是])?[\s:=>"'“_\[]*+(?:[-–—] )?(?:an? )?"""
+# Words and labels that present a bare number as a score: "more like 6", "Overall: 5".
+_HINT = re.compile(
+    r"\b(?:an?|maybe|perhaps|say|give|make it|(?:it|that|down|up) to|more like|go with|deserves|actually)[ ,]++\Z"
+    r"|(?:^|[:\]|])[ \[\"]*+\Z|\b(?:overall|final)\b[\w ]{0,12}\Z|[给打改]为?\Z",
     re.I,
 )
-_SCALE = re.compile(
-    rf"scale (?:of|from) [0-9]{{1,3}} ?(?:to|[-–]) ?({_NUMBER})|(?<![0-9])({_NUMBER})(?:-point)? scale"
-    rf"|满分[为是: ]{{0,2}}({_NUMBER})|({_NUMBER})分制"
-    rf"|[(,]{_GAP}max(?:imum)?(?: score)?(?: of| is|[.:])?{_GAP}({_NUMBER}){_GAP}(?:\)|\.?$)",
-    re.I | re.M,
+_TOP = rf"(?<![0-9.])(?!-)({_NUMBER})"
+_WAYS_TO_NAME_A_SCALE = (
+    rf"\b(?:scale|rated|scored|graded)\b[a-z :(]{{1,16}}{_NUMBER} ?(?:\(\w++\) )?(?:to|[-–]) ?{_TOP}",  # scale 1-5
+    rf"{_TOP}(?:[- ](?:point|star))? (?:rating )?scale\b",  # a 5-point scale
+    rf"{_TOP} being (?:the )?(?:best|highest|top|max|perfect|excellent)",
+    rf"(?:[(,]|where|with) ?{_TOP} ?(?:is|=|as) ?(?:the )?(?:best|highest|top|max|perfect|excellent)",
+    rf"(?:[(,]{_GAP}max(?:imum)?|max(?:imum)? (?:score|rating))(?: of| is|[.:])?{_GAP}{_TOP}(?! \w)",  # (max 5)
+    rf"(?:^|[(,.]|scored|rated|graded){_GAP}out of (?:a possible )?{_TOP}(?! (?!points|stars)\w)",  # rated out of 5
+    rf"满分[为是: ]{{0,2}}{_TOP}|{_TOP}分制",
 )
-# A change of mind whose clause ends in a number, with no label before it.
-_SECOND_THOUGHT = re.compile(
-    rf"(?:^|[.!,] ){_GAP}(?:actually|wait|correction|on (?:reflection|second thoughts?))\b"
-    r"(?:[ ,:-]++(?:no|on reflection|it|it['’]s|this|that|is|should|be|make|more like|I['’]d|I|would|say|an?)\b){0,6}"
-    rf"[ ,:-]++({_NUMBER}){_GAP}(?:[.!]|$)",
-    re.I | re.M,
-)
-
-
-@dataclass
-class _Statement:
-    start: int
-    end: int
-    score: float | None
-    own: bool
-    fields: dict[str, Any] | None = None
+_TOP_OF_SCALE = re.compile("|".join(_WAYS_TO_NAME_A_SCALE), re.I | re.M)
+# Keys beside the score are compared without their generic words, so "maxScore" and "max_points" are both "max".
+_GENERIC = "score|rating|grade|points?|marks?|possible|[\\W_]"
+_SCALE_KEY = re.compile(r"max(?:imum)?|outof|maxvalue|scale(?:max|top)?|range|best|highest|denominator|满分")
+_FINAL_KEY = re.compile(r"(?:final|overall|total|adjusted|revised|corrected|updated|actual|new|最终|总分)*+")
 
 
 def read_score(
     text: str, *, cut: bool = False, low: float = 0, high: float = 10, key: str = "score"
 ) -> tuple[float, str]:
     """The score from `low` to `high`, never clamped or rescaled, and the reason given for it."""
-    reply = scan(text, cut=cut, prose_keys=_REASON_KEYS)
+    reply = split(text, cut=cut, prose_keys=_REASON_KEYS)
     names = (key.lower(), *(_SYNONYMS if key == "score" else ()))
     wanted = f'so send one JSON object whose "{key}" is a single number from {low:g} to {high:g}.'
-    statements = list(_in_json(reply, names, high))
-    prose = reply.prose().translate(_NARROW)
-    if prose.strip():
-        statements = sorted([*statements, *_in_prose(reply, prose, names, high)], key=lambda each: each.start)
-    chosen = next((each for each in statements if each.own), None)
-    if chosen is None:
+    prose = reply.prose.translate(_NARROW)
+    stated = list(_in_prose(prose, names, low, high))
+    scores = {_score(value, high) for value, _ in stated}
+    fields: dict[str, Any] = {}
+    if held := reply.holding(*names):
+        fields = fields_of(reply.only(held).value)
+        score, reason = _alone(first(fields, *names), high), words(first(fields, *_REASON_KEYS))
+        reason = reason or words(reply.remarks(held[0]))
+        scores |= {_alone(value, high) for value in _under(_FINAL_KEY, fields)} - {None}
+    elif own := [(value, start) for value, start in stated if start is not None]:
+        score, reason = _score(own[0][0], high), _reason_around(reply, *own[0])
+    else:
         raise Unreadable(CUT_OFF if reply.cut else f"Your reply gave no clear {key} of your own, {wanted}")
-    if chosen.score is None:
-        raise Unreadable(f"Your {key} was not one number on the scale that was asked for, {wanted}")
-    # Quotations and part scores may come before the judge's own statement. What comes after it may be a correction.
-    standing = [
-        each
-        for each in statements
-        if each.start >= chosen.start or (each.fields and not reply.is_attributed(each.start))
-    ]
-    revised = [_number(found[1]) for found in _SECOND_THOUGHT.finditer(prose, chosen.end)]
-    if any(score != chosen.score for score in [*(each.score for each in standing), *revised]):
+    is_fraction = score is not None and (low, high) == (0, 10) and 0 < score < 1
+    if score is None or is_fraction or set(_tops(f"{prose}\n{reason}".translate(_NARROW), fields, score)) - {high}:
+        raise Unreadable(f"Your {key} was on another scale or was not one number, {wanted}")
+    if scores - {score}:
         raise Unreadable(f"Your reply gave more than one {key}, {wanted}")
-    if any(_number(scale[scale.lastindex or 0]) != high for scale in _SCALE.finditer(prose)):
-        raise Unreadable(f"Your {key} was on another scale, {wanted}")
-    if not low <= chosen.score <= high:
-        raise Unreadable(f"Your {key} of {chosen.score:g} is out of range, {wanted}")
-    reply.check_not_a_draft(chosen.start, chosen.end)
-    if reply.cut and chosen.fields is None and not re.search(r"\n|[.。] ", reply.text[chosen.end :]):
+    if not low <= score <= high:
+        raise Unreadable(f"Your {key} of {score:g} is out of range, {wanted}")
+    return score, reason
+
+
+def _in_prose(
+    prose: str, names: tuple[str, ...], low: float, high: float
+) -> Iterator[tuple[re.Match[str], int | None]]:
+    """Each number that may be a score. If it is plainly the judge's own, the start of its clause comes with it."""
+    label = rf"(?<![a-z/])(?:{'|'.join(map(re.escape, names))})(?: ?\([^()\n]{{1,20}}\))?{_LINK}"
+    labelled = re.compile(rf"{label}\Z", re.I)
+    own = re.compile(rf"[\s#_<\"'-]*+{_FILLER}(?:{_I_GIVE} *+|(?:{_I_GIVE} )?{label})", re.I)
+    for value in _VALUE.finditer(prose):
+        before = prose[max(0, value.start() - 80) : value.start()]
+        if before[-1:] in "\n" and prose.startswith((". ", ") "), value.end()):
+            continue  # The number of a list item.
+        ends, has_label = _ENDING.match(prose, value.end()), labelled.search(before)
+        if not (ends or has_label):
+            continue
+        line = re.split(r"[\n。;!?]|\.\s", before[: has_label.start()] if has_label else before)[-1]
+        clause = line.rpartition(",")[2] + (has_label[0] if has_label else "")
+        is_first = value.start() < 80 and not before.strip(" \n\"'_[")
+        is_alone = is_first and (value["top"] or re.match(r"[ \"'_\].。]*+(?:\n|\Z)", prose[value.end() :]))
+        if ends and (is_alone or own.fullmatch(clause)):
+            yield value, value.start() - len(clause.lstrip())
+        elif has_label or _number(value["top"]) == high or (_HINT.search(line) and _is_within(value, low, high)):
+            yield value, None
+
+
+def _is_within(value: re.Match[str], low: float, high: float) -> bool:
+    """Whether a number could be a score. "One" is more often a pronoun."""
+    number = _number(value["number"])
+    return number is not None and low <= number <= high and value["number"].lower() != "one"
+
+
+def _reason_around(reply: SplitReply, value: re.Match[str], start: int) -> str:
+    """The rest of a reply whose score is in prose, once that is seen to leave the score standing."""
+    before, after = reply.text[:start], reply.text[value.end() :]
+    if reply.cut and not re.search(r"\n|[.。] ", after):
         raise Unreadable(CUT_OFF)
-    return chosen.score, _reason(reply, standing)
+    # The rest of the score's sentence is its reason, which must not look like a mention in passing.
+    rest = re.sub(r"\A[ *\"'”_\]]*+(?:</\w++>)?", "", reply.prose[value.end() :])
+    rest = f"\nIt is {rest}" if re.match(r"[^\n.。]", rest) else rest.lstrip(".。")
+    check_surroundings(reply.prose[:start].rstrip("*"), f"\n{rest}", cut=reply.cut)
+    own_line = not re.search(r"\w", before.rpartition("\n")[2] + re.sub(r"</\w++>", "", after.partition("\n")[0]))
+    text = before.rpartition("\n")[0] + "\n" + after.partition("\n")[2] if own_line else reply.text
+    return words(re.sub(rf"(?i)\A[\s*#]*+(?:{'|'.join(_REASON_KEYS)})\**+[:：]\**+", "", text))
 
 
-def _in_json(reply: Reply, names: tuple[str, ...], high: float) -> Iterator[_Statement]:
-    for found, fields in reply.objects(*names):
-        score = _alone(first(fields, *names), high)
-        if any(_alone(fields[name], high) != high for name in _SCALE_KEYS if name in fields):
-            score = None
-        yield _Statement(found.start, found.end, score, reply.is_own(found), fields)
+def _tops(text: str, fields: Mapping[str, Any], score: float) -> Iterator[float | None]:
+    """The top of each scale that is named in the text, or under a key such as "max_points"."""
+    yield from (_number(found[found.lastindex or 0]) for found in _TOP_OF_SCALE.finditer(text))
+    for value in _VALUE.finditer(text):
+        is_rating = (stars := text.startswith(" stars", value.end())) or _ENDING.match(text, value.end())
+        if is_rating and (value["top"] or stars) and _number(value["number"]) == score:
+            yield _number(value["top"])
+    ranges = re.findall(r"(?i)(?:score|rating|分|[0-9]\s) ?\(([01] ?(?:-|–|to) ?[0-9]++|out of \w++)\)", text)
+    for named in [*ranges, *_under(_SCALE_KEY, fields)]:
+        yield _number(["", *re.findall(_NUMBER, str(named).replace("-", " "))][-1])
+
+
+def _under(keys: re.Pattern[str], fields: Mapping[str, Any]) -> list[Any]:
+    """The values whose keys match, once words such as "score" and "points" are taken out of the keys."""
+    return [value for key, value in fields.items() if keys.fullmatch(re.sub(_GENERIC, "", key)) and value is not None]
 
 
 def _alone(value: object, high: float) -> float | None:
     if isinstance(value, Number) and "/" not in value:
-        return float(value) + 0.0 if math.isfinite(float(value)) else None
-    found = _ALONE.fullmatch(value.translate(_NARROW)) if isinstance(value, str) else None
+        return float(value) + 0.0
+    found = _VALUE.fullmatch(value.translate(_NARROW).strip()) if isinstance(value, str) else None
     return _score(found, high) if found else None
 
 
-@lru_cache(maxsize=32)
-def _statement_pattern(names: tuple[str, ...]) -> re.Pattern[str]:
-    label = rf"(?<![a-z/])(?P<label>{'|'.join(map(re.escape, names))})[\"'”_]{{0,2}}{_GAP}"
-    scale = rf"(?:\((?:{_OUT_OF}|[0-9]{{1,3}} ?(?:to|[-–]))? ?(?P<scale>{_NUMBER})分?\){_GAP})?"
-    link = r"(?P<link>(?:is|of|would be|[为是])?:?|[=>|]|[-–—](?= ))(?P<space>[\s\"'“_\[]{0,12}+)(?:an? )?"
-    return re.compile(rf"(?:{label}{scale}{link}|(?<![0-9a-z.,/-])){_VALUE}", re.I)
+def _score(value: re.Match[str], high: float) -> float | None:
+    return _number(value["number"]) if not value["top"] or _number(value["top"]) == high else None
 
 
-def _in_prose(reply: Reply, prose: str, names: tuple[str, ...], high: float) -> Iterator[_Statement]:
-    if alone := _ALONE.match(reply.text.translate(_NARROW)):
-        yield _Statement(0, len(alone[0].rstrip()), _score(alone, high), own=True)
-    for found in _statement_pattern(names).finditer(prose):
-        ends = _ENDING.match(prose, found.end()) is not None
-        if not (found["label"] or ends):
-            continue
-        if "\n" in (found["space"] or "") and prose.startswith((". ", ") "), found.end()):
-            continue  # A heading above a numbered list.
-        clause = _CLAUSE_BREAK.split(prose[max(0, found.start() - 80) : found.start()])[-1]
-        own, score = _OWN_LEAD_IN.fullmatch(clause) is not None, _score(found, high)
-        if not found["label"]:
-            is_given = own and re.search(r"give|rate|assign|award|[给打]", clause)
-            if not (is_given or (found["top"] and (own or score is not None))):
-                continue
-        if found["link"] == "of" and not re.search(r"(?i)\bI\b|gets|earns|deserves|final|overall", clause):
-            own = False  # "A score of 10 would need..."
-        start = found.start() - len(clause.lstrip()) if own else found.start()
-        # A quotation mark before the label must close after it, as a key's does.
-        in_quotes = clause.rstrip().endswith(('"', "'", "“")) and not re.match(r"\w+[\"'”]", found[0])
-        own = own and not in_quotes and not reply.is_attributed(start)
-        if (own and not ends) or (found["scale"] and _number(found["scale"]) != high):
-            score = None
-        yield _Statement(start, found.end(), score, own)
-
-
-def _score(found: re.Match[str], high: float) -> float | None:
-    return _number(found["number"]) if not found["top"] or _number(found["top"]) == high else None
-
-
-def _number(written: str) -> float | None:
-    """The value of digits, or of Chinese numerals up to ten."""
-    if written.lower() == "ten":
-        return 10.0
-    digits = "".join(str(_NUMERALS.get(character, character)) for character in written)
-    if not written.isascii() and not re.fullmatch(r"负?(?:[0-9.]+|[^点百](?:点[^点十百]+)?)", written):
-        return None
+def _number(written: str | None) -> float | None:
+    """The value of digits, or of an English or Chinese word for a number up to ten."""
     try:
-        return float(digits.replace("负", "-").replace("点", ".").replace(",", ".")) + 0.0
+        return float(_NUMERALS.get((written or "").lower(), (written or "").replace(",", "."))) + 0.0
     except ValueError:
         return None
-
-
-def _reason(reply: Reply, statements: list[_Statement]) -> str:
-    objects = [each.fields for each in statements if each.fields is not None]
-    if objects:
-        return words(first(objects[-1], *_REASON_KEYS)) or words(reply.remarks())
-    before, after = reply.text[: statements[0].start], reply.text[statements[0].end :]
-    if len(re.findall(r"[^\W\d]", before + after)) < 2:
-        return ""
-    line_before, (line_after, _, later) = before.rpartition("\n")[2], after.partition("\n")
-    on_its_own_line = not re.search(r"\w", line_before + line_after)
-    text = before.removesuffix(line_before) + later if on_its_own_line else reply.text
-    return words(re.sub(rf"(?i)\A[\s*#]*+(?:{'|'.join(_REASON_KEYS)})\**+[:：]\**+", "", text))

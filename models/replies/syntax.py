@@ -1,196 +1,143 @@
-"""A JSON parser that forgives what has one meaning, never invents an ending, and says where and why it stopped.
+"""A JSON parser that forgives what has one meaning. Unlike a repair library, it never invents an ending."""
 
-Repair libraries close a cut-off string and drop stray quotes without saying so, which would change an action.
-"""
-
-import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...core.limits import REPLY_NESTING
-from .values import BROKEN, CUT_OFF, REPEATED, TOO_DEEP, Number, Unreadable
+from .values import BROKEN, CUT_OFF, REPEATED, TOO_DEEP, Number, Unreadable, check_size
 
 _SPACE = re.compile(r"(?:\s++|//[^\n]*+)*+")
-_STRINGS = {
-    '"': re.compile(r'"((?:[^"\\]++|\\.)*+)"', re.S),
-    "'": re.compile(r"'((?:[^'\\]++|\\.)*+)'", re.S),
-    "“": re.compile(r"“((?:[^”\\]++|\\.)*+)”", re.S),
-}
-_NUMBER = re.compile(r"-?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?(?:/[0-9]++)?|Infinity)|NaN")
-_WORD = re.compile(r"[^\W\d]\w*+")
-_CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}
-_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.S)
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "\\": "\\", "/": "/", '"': '"'}
-_KEY_ON_NEXT_LINE = re.compile(r'[ \t\r]*+\n\s*+"\w++"\s*+:')
-_MEMBER_END = re.compile(r'\s*+(?:,?\s*+\}|,\s*+"\w++"\s*+:)')
+_STRINGS = {a: re.compile(rf"{a}(?:[^{b}\\]++|\\.)*+{b}", re.S) for a, b in ('""', "''", "“”")}
 _UP_TO_QUOTE_PAIR = re.compile(r'(?:(?:[^"\\]++|\\.)*+"){2}', re.S)
-
-
-@dataclass
-class Frame:
-    """A list or object still being read. It holds finished members only."""
-
-    items: Any
-    key: str | None = None
+_MEMBER_END = re.compile(r"""\s*+(?:\Z|\}|[,，]?\s*+["'“]\w++["'”]\s*+[:：]|[,，]\s*+(?:\}|//|\w++:|"?\w*+"?\Z))""")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?(?:/[0-9]++)?")
+_WORD = re.compile(r"\w++")
+_CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}
+_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|.)", re.S)
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "\\": "\\", "/": "/", '"': '"'}
+# LaTeX commands that begin like a JSON escape. The short ones could also be a line of code, such as "\ne = 1".
+_LONG_COMMAND = re.compile(
+    r"\\(?:b|[fr][a-z]|t(?:imes|heta|frac|ilde|riangle|herefore|ext[a-z]{0,6}\{|ag\{|binom)"
+    r"|n(?:abla|otin|[lg]?eq\b|mid\b|ewline|ewcommand|oindent|onumber|exists|subseteq))"
+)
+_SHORT_COMMAND = r"\\(?:to|top|tau|tanh?|ne|neg|not|nu|ni)(?![a-zA-Z])"
 
 
 @dataclass
 class Found:
-    """A value in a text, or as much of one as could be read."""
+    """A value in a text. If there is a `fault`, it holds the members that were finished before the fault."""
 
     start: int
     end: int
-    value: Any
+    value: Any = None
     fault: str = ""
-    unclosed: list[Frame] = field(default_factory=list)
-
-
-class _Stop(Exception):
-    def __init__(self, at: int, fault: str = BROKEN) -> None:
-        self.at, self.fault = at, fault
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(members := dict(pairs)) != len(pairs):
-        raise ValueError("a repeated key")
-    return members
-
-
-_CLEAN = json.JSONDecoder(object_pairs_hook=_unique, parse_int=Number, parse_float=Number, parse_constant=Number)
-
-
-def parse_clean(text: str) -> Found | None:
-    """The fast path, for a stripped text that is valid JSON and has too few brackets to be nested too deeply."""
-    if not text.startswith(("{", "[", '"')) or text.count("{") + text.count("[") > REPLY_NESTING:
-        return None
-    try:
-        value, end = _CLEAN.raw_decode(text)
-    except ValueError:
-        return None
-    return Found(0, end, value) if end == len(text) else None
+    unclosed: list[tuple[Any, str]] = field(default_factory=list)
+    """Each list or object left open, outermost first, with the key whose value was being read."""
 
 
 def parse(text: str, start: int = 0, prose_keys: Collection[str] = ()) -> Found:
     """Read the value at `start`. Under the outermost object's `prose_keys`, stray quotes and backslashes are text."""
-    stack: list[Frame] = []
-    at = start
+    parser = _Parser(text, start, prose_keys)
     try:
-        while True:
-            at = _skip(text, at)
-            top = stack[-1] if stack else None
-            in_object = top is not None and isinstance(top.items, dict)
-            if top and top.key is None and text[at] == ("}" if in_object else "]"):
-                value, at = stack.pop().items, at + 1
-            elif top and in_object and top.key is None:
-                top.key, at = _key(text, at)
-                continue
-            elif text[at] in "{[":
-                if len(stack) == REPLY_NESTING:
-                    raise Unreadable(TOO_DEEP)
-                stack.append(Frame({} if text[at] == "{" else []))
-                at += 1
-                continue
-            elif in_object and text[at] == '"' and (stack[0].key or "").lower() in prose_keys:
-                value, at = _prose(text, at)
-            else:
-                value, at = _scalar(text, at)
-            if not stack:
-                return Found(start, at, value)
-            at = _add(stack[-1], value, text, at)
-    except _Stop as stop:
-        fault = CUT_OFF if stop.at == len(text) and stop.fault == BROKEN else stop.fault
-        return Found(start, stop.at, stack[0].items if stack else None, fault, stack)
+        value = parser.value(depth=0)
+    except ValueError as error:
+        fault = CUT_OFF if parser.at == len(text) and str(error) == BROKEN else str(error)
+        return Found(start, parser.at, parser.unclosed[0][0] if parser.unclosed else None, fault, parser.unclosed)
+    return Found(start, parser.at, value)
 
 
-def _after_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
+def parse_whole(text: str) -> Any:
+    """The JSON value that a text consists of."""
+    check_size(text)
+    if (found := parse(text)).fault or text[found.end :].strip():
+        raise Unreadable(found.fault or BROKEN)
+    return found.value
 
 
-def _skip(text: str, at: int) -> int:
-    if (at := _after_space(text, at)) == len(text):
-        raise _Stop(at)
-    return at
+class _Parser:
+    """Moves through a text, and raises ValueError where it cannot go on."""
 
+    def __init__(self, text: str, at: int, prose_keys: Collection[str]) -> None:
+        self.text, self.at, self.prose_keys = text, at, prose_keys
+        self.unclosed: list[tuple[Any, str]] = []
 
-def _add(frame: Frame, value: Any, text: str, end: int) -> int:
-    """Keep a member once what follows shows that it is over, and step past its comma."""
-    at = _after_space(text, end)
-    following, in_object = text[at : at + 1], isinstance(frame.items, dict)
-    if following in (",", "，"):
-        at += 1
-    elif not following:
-        if at == end and isinstance(value, Number):
-            raise _Stop(at)
-    elif following != ("}" if in_object else "]") and not (in_object and _KEY_ON_NEXT_LINE.match(text, end)):
-        raise _Stop(at)
-    if not in_object:
-        frame.items.append(value)
-    elif frame.items.setdefault(frame.key, value) != value:
-        raise _Stop(at, REPEATED)
-    frame.key = None
-    return at
+    def take(self, pattern: re.Pattern[str]) -> str:
+        found = pattern.match(self.text, self.at)
+        self.at = found.end() if found else self.at
+        return found[0] if found else ""
 
+    def peek(self) -> str:
+        self.take(_SPACE)
+        return self.text[self.at : self.at + 1]
 
-def _key(text: str, at: int) -> tuple[str, int]:
-    if text[at] in _STRINGS:
-        key, at = _scalar(text, at)
-    elif word := _WORD.match(text, at):
-        key, at = word[0], word.end()
-    else:
-        raise _Stop(at)
-    if text[at := _skip(text, at)] not in ":：":
-        raise _Stop(at)
-    return key, at + 1
+    def skip(self, *signs: str) -> bool:
+        present = self.peek() in signs
+        self.at += present
+        return present
 
+    def value(self, depth: int, is_prose: bool = False) -> Any:
+        if (sign := self.peek()) in _STRINGS:
+            return self.string(is_prose)
+        if self.skip("{", "["):
+            if depth == REPLY_NESTING:
+                raise Unreadable(TOO_DEEP)
+            return self.members({} if sign == "{" else [], depth + 1)
+        # A number at the very end of an open list or object may have lost digits.
+        if (number := self.take(_NUMBER)) and not (depth and self.at == len(self.text)):
+            return Number(number)
+        if (word := self.take(_WORD)) not in _CONSTANTS:
+            raise ValueError(BROKEN)
+        return _CONSTANTS[word]
 
-def _scalar(text: str, at: int) -> tuple[Any, int]:
-    if text[at] in _STRINGS:
-        if not (string := _STRINGS[text[at]].match(text, at)):
-            raise _Stop(len(text))
-        if (value := _unescape(string[1], text[at])) is None:
-            raise _Stop(string.end())
-        return value, string.end()
-    if number := _NUMBER.match(text, at):
-        return Number(number[0]), number.end()
-    word = _WORD.match(text, at)
-    if word and word[0] in _CONSTANTS:
-        return _CONSTANTS[word[0]], word.end()
-    raise _Stop(word.end() if word else at)
+    def members(self, items: Any, depth: int) -> Any:
+        closer = "}" if isinstance(items, dict) else "]"
+        self.unclosed.append((items, ""))
+        while not self.skip(closer):
+            key = ""
+            if closer == "}":
+                key = self.string() if self.peek() in _STRINGS else self.take(_WORD)
+                self.unclosed[-1] = (items, key.lower())
+                if not self.skip(":", "："):
+                    raise ValueError(BROKEN)
+            value = self.value(depth, depth == 1 and key.lower() in self.prose_keys)
+            if not self.skip(",", "，") and self.peek() not in (closer, ""):
+                raise ValueError(BROKEN)
+            if closer == "]":
+                items.append(value)
+            elif items.setdefault(key, value) != value:
+                raise ValueError(REPEATED)
+            self.unclosed[-1] = (items, "")
+        return self.unclosed.pop()[0]
 
-
-def _prose(text: str, start: int) -> tuple[str, int]:
-    """A string that may hold unescaped quotes, so long as they and its braces come in pairs."""
-    if not (string := _STRINGS['"'].match(text, start)):
-        raise _Stop(len(text))
-    end = string.end()
-    after = _after_space(text, end)
-    if text[after : after + 1] not in ",，}" and not _KEY_ON_NEXT_LINE.match(text, end):
-        while not _MEMBER_END.match(text, end):
-            if not (pair := _UP_TO_QUOTE_PAIR.match(text, end)):
-                raise _Stop(len(text) - 1)
-            end = pair.end()
-        if text.count("{", start, end) != text.count("}", start, end):
-            raise _Stop(end)
-    body = text[start + 1 : end - 1]
-    return _unescape(body.replace("\\'", "'"), '"') or body, end
+    def string(self, is_prose: bool = False) -> str:
+        start, quote = self.at, self.text[self.at]
+        if not self.take(_STRINGS[quote]):
+            self.at = len(self.text)
+            raise ValueError(BROKEN)
+        first_end = self.at
+        while is_prose and quote == '"' and not _MEMBER_END.match(self.text, self.at):
+            if not self.take(_UP_TO_QUOTE_PAIR):
+                raise ValueError(BROKEN)
+        body = self.text[start + 1 : self.at - 1]
+        text = _unescape(body, quote)
+        if (text is None and not is_prose) or (self.at > first_end and body.count("{") != body.count("}")):
+            raise ValueError(BROKEN)
+        return body if text is None else text
 
 
 def _unescape(body: str, quote: str) -> str | None:
-    """The text of a string, or None where its backslashes could be meant in two ways, as in "C:\\new\\dir"."""
+    r"""The text of a string, or None if its backslashes could be meant in two ways, as in "C:\new\dir" or "\times"."""
     if "\\" not in body:
         return body
-
-    def meaning(escape: str) -> str | None:
-        if len(escape) == 6 or (len(escape) == 4 and quote == "'"):
-            return chr(int(escape[2:], 16))
-        return quote if escape[1:] == quote else _ESCAPES.get(escape[1:])
-
-    meanings = {escape: meaning(escape) for escape in set(_ESCAPE.findall(body))}
-    known = {escape for escape, character in meanings.items() if character is not None}
-    if len(known) < len(meanings) and (known - {"\\" + quote} or "\\'" in meanings.keys() - known):
+    known = _ESCAPES | {quote: quote}
+    meanings = {e: chr(int(e[2:], 16)) if len(e) == 6 else known.get(e[1]) for e in set(_ESCAPE.findall(body))}
+    unknown = {escape for escape, meaning in meanings.items() if meaning is None}
+    if unknown and (meanings.keys() - unknown - {"\\" + quote} or "\\'" in unknown or quote == "'"):
+        return None
+    single = body.replace("\\\\", "_")
+    if _LONG_COMMAND.search(single) or re.search(_SHORT_COMMAND if "$" in body else " " + _SHORT_COMMAND, single):
         return None
     text = _ESCAPE.sub(lambda escape: meanings[escape[0]] or escape[0], body)
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")

@@ -23,18 +23,12 @@ class Number(str):
     """A number as the model wrote it, so that 1.50 or a hundred digits can still become text unchanged."""
 
 
-class Fields(dict[str, Any]):
-    """An object with its keys in lower case."""
-
-    def __init__(self, original: Mapping[Any, Any]) -> None:
-        self.original = original
-        for key, item in original.items():
-            if (
-                isinstance(key, str)
-                and (kept := self.setdefault(key.strip().lower(), item)) is not item
-                and kept != item
-            ):
-                raise Unreadable(REPEATED)
+def lower_keys(original: Mapping[Any, Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, item in original.items():
+        if (kept := fields.setdefault(str(key).strip().lower(), item)) is not item and kept != item:
+            raise Unreadable(REPEATED)
+    return fields
 
 
 def check_size(text: str) -> None:
@@ -46,19 +40,17 @@ def plain(value: object, *, exact: bool = True, depth: int = 0) -> Any:
     """Storable JSON data. With `exact`, a text that storing would change is refused instead of mended."""
     if isinstance(value, Number):
         try:
-            value = int(value) if len(value) <= 20 and value.lstrip("-").isdigit() else _decimal(value)
+            value = int(value) if value.lstrip("-").isdigit() else float(value)
         except ValueError:
             raise Unreadable(_BAD_NUMBER) from None
     if isinstance(value, str):
         if exact and storable(value) != value:
             raise Unreadable("Your reply held half of a surrogate pair, so write the character itself.")
         return storable(value)
-    if isinstance(value, int | float):
-        if not (-(2**63) <= value < 2**63 if isinstance(value, int) else math.isfinite(value)):
+    if isinstance(value, int | float | None):
+        if value and not (-(2**63) <= value < 2**63 if isinstance(value, int) else math.isfinite(value)):
             raise Unreadable(_BAD_NUMBER)
         return value
-    if value is None:
-        return None
     if depth >= REPLY_NESTING:
         raise Unreadable(TOO_DEEP)
     if isinstance(value, list | tuple):
@@ -68,15 +60,9 @@ def plain(value: object, *, exact: bool = True, depth: int = 0) -> Any:
     raise Unreadable("Your reply held a value that is not JSON, so send plain JSON.")
 
 
-def _decimal(literal: str) -> float:
-    if literal.lstrip("-").isdigit():
-        raise ValueError("a float would round this integer")
-    return float(literal)
-
-
 def is_placeholder(text: str) -> bool:
-    """Whether a stripped text is only the dots that stand for a value in a prompt."""
-    return re.fullmatch(r"[<\[]?(?:\.{3,6}|…{1,2})[>\]]?", text) is not None
+    """Whether a text is only the dots that stand for a value in a prompt."""
+    return re.fullmatch(r"[<\[]?(?:\.{3,6}|…{1,2})[>\]]?", text.strip()) is not None
 
 
 def words(value: object) -> str:

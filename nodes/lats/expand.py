@@ -1,51 +1,42 @@
-"""expand: buy candidates for each parent in the frontier, as many as the budget can also score."""
+"""expand: ask the proposers for children of each parent in the frontier."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 
-from ...core.limits import TREE_NODES
+from ...core.candidate import Node, sameness
+from ...core.errors import ModelError
 from ...core.text import similarity
-from ...runtime.jobs import Plan, together
-from ...search.tree import Node
-from ..run import Run
-from ..state import Update
-from .propose import propose
+from ...models.ask import TooLong, Unanswered
+from ...proposers.base import Brief
+from ...runtime.jobs import BudgetSpent, gather
+from ...runtime.run import Run, Update
+from ...search.tree import Tree
+from .purchases import Purchase, affordable_purchases
 from .search import Search
-from .state import LatsState, Order
+from .state import LatsState, Order, unscored
 
 
-def expand(search: Search, state: LatsState, run: Run) -> Plan[Update]:
+async def expand(search: Search, state: LatsState, run: Run) -> Update:
     tree = search.tree(state)
-    owed = sum(tree.nodes[node]["status"] == "waiting" for node in state["level"]) * search.calls_to_score
-    asks = list(_affordable(search, state, run.affordable_at_start - owed))
-    run.reserved = owed + sum(count for _, count, _ in asks) * search.calls_to_score
-    replies = yield from together(
-        (f"{order['parent']}-{number}", propose(search, state, tree, run, order["parent"], count, number))
-        for order, count, number in asks
-    )
+    owed = unscored(state) * search.calls_to_score
+    purchases = list(affordable_purchases(search, state, run.calls_at_start - owed))
+    run.calls_to_keep = owed + sum(purchase.count for purchase in purchases) * search.calls_to_score
+
+    proposals = await gather({each.label: _propose(search, state, tree, run, each) for each in purchases})
 
     next_id = len(tree.nodes)
     changes: list[Node] = []
     frontier = []
     for order in state["frontier"]:
-        answered = [
-            (ask[1], got) for ask, got in zip(asks, replies, strict=True) if ask[0] is order and got is not None
-        ]
-        bought = sum(count for count, _ in answered)
-        if bought < order["count"]:
-            frontier.append(
-                Order(parent=order["parent"], count=order["count"] - bought, bought=order["bought"] + bought)
+        answered = [each for each in purchases if each.order is order and proposals[each.label] is not None]
+        if (bought := sum(each.count for each in answered)) < order["count"]:
+            frontier.append({**order, "count": order["count"] - bought, "bought": order["bought"] + bought})
+        if answered:
+            proposed = [node for each in answered for node in proposals[each.label] or ()]
+            repeated, new = _without_repeats(
+                proposed, tree.children[order["parent"]], state["settings"]["drop_similar"]
             )
-        if not answered:
-            continue
-        parent = None if order["parent"] is None else tree.nodes[order["parent"]]
-        earlier = [Node(**node) for node in tree.children[order["parent"]]] if order["bought"] else []
-        new = _distinct([node for _, got in answered for node in got], earlier, state["settings"]["drop_similar"])
-        changes += [Node(id=node["id"], copies=node["copies"]) for node in earlier]
-        changes += [Node(id=parent["id"], expanded=True)] if parent else []
-        changes += [child_of(parent, next_id + index, node) for index, node in enumerate(new)]
-        next_id += len(new)
-        depth, text = (parent["depth"], parent["text"]) if parent else (0, "")
-        run.emit("expand", depth=depth, parent=order["parent"], parent_len=len(text), candidates=len(new))
+            changes += [*repeated, *_add_children(tree, order, new, next_id, run)]
+            next_id += len(new)
     return {
         "tree": changes,
         "frontier": frontier,
@@ -54,36 +45,71 @@ def expand(search: Search, state: LatsState, run: Run) -> Plan[Update]:
     }
 
 
+async def _propose(search: Search, state: LatsState, tree: Tree, run: Run, purchase: Purchase) -> list[Node] | None:
+    """The candidates that one request brought, or None if the budget did not allow it."""
+    settings, parent_id = state["settings"], purchase.order["parent"]
+    parent = None if parent_id is None else tree.nodes[parent_id]
+    attempt = search.attempt(state, tree, parent_id)
+    if parent:
+        failed = "It failed the check. " if parent.get("verified") is False and tree.is_answer(parent) else ""
+        reason = (failed + parent["reason"]).strip()
+        attempt = replace(attempt, score=parent["score"], reason=reason, predictions=parent.get("predictions", []))
+    brief = Brief(
+        attempt,
+        parent,
+        purchase.count,
+        purchase.number,
+        sample=search.samples(settings),
+        predict=settings["predict"],
+        last_level=(parent["depth"] if parent else 0) + 1 >= tree.depth,
+        opening=state["root"]["observation"],
+        prompts=search.prompts,
+    )
+    try:
+        nodes = await search.proposers[purchase.source].propose(search.kind, brief)
+    except BudgetSpent:
+        return None
+    except Unanswered as problem:
+        if isinstance(problem, TooLong) and parent is None:
+            raise ModelError(f"{problem} Shorten the task, or use a model with a larger window.") from None
+        run.warn(f"A request for candidates brought none that could be read. {problem}")
+        return []
+    return [{**node, "source": purchase.source} for node in nodes]
+
+
+def _without_repeats(
+    proposed: list[Node], siblings: list[Node], threshold: float | None
+) -> tuple[list[Node], list[Node]]:
+    """The earlier siblings that were proposed again, and the candidates that are new. Both count their `copies`."""
+    earlier = [Node(**node) for node in siblings]
+    known = {(sameness(node["text"]), "cut" in node): node for node in earlier}
+    new = []
+    for node in proposed:
+        text, cut = key = sameness(node["text"]), "cut" in node
+        twin = known.get(key)
+        if twin is None and threshold is not None:
+            alike = (
+                one
+                for (other, its_cut), one in known.items()
+                if its_cut == cut and "invalid" not in one and similarity(text, other) >= threshold
+            )
+            twin = next(alike, None)
+        if twin is None:
+            new.append(known.setdefault(key, {**node, "copies": 1}))
+        else:
+            twin["copies"] += 1
+    repeated = (now for now, was in zip(earlier, siblings, strict=True) if now["copies"] > was["copies"])
+    return [Node(id=node["id"], copies=node["copies"]) for node in repeated], new
+
+
+def _add_children(tree: Tree, order: Order, new: list[Node], first_id: int, run: Run) -> list[Node]:
+    parent = None if order["parent"] is None else tree.nodes[order["parent"]]
+    depth, text = (parent["depth"], parent["text"]) if parent else (0, "")
+    run.emit("expand", depth=depth, parent=order["parent"], parent_len=len(text), candidates=len(new))
+    expanded = [Node(id=parent["id"], expanded=True)] if parent else []
+    return [*expanded, *(child_of(parent, id, node) for id, node in enumerate(new, first_id))]
+
+
 def child_of(parent: Node | None, id: int, candidate: Node) -> Node:
     place = Node(id=id, parent=parent["id"] if parent else None, depth=parent["depth"] + 1 if parent else 1)
     return {**place, "score": None, "reason": "", "status": "new", "copies": 1, **candidate}
-
-
-def _affordable(search: Search, state: LatsState, calls: float) -> Iterator[tuple[Order, int, int]]:
-    """One request to the proposer at a time: its order, how many candidates it asks for, and the first one's number."""
-    room = TREE_NODES - len(state["tree"])
-    samples, proposing, scoring = search.samples(state["settings"]), search.calls_to_propose, search.calls_to_score
-    for order in state["frontier"]:
-        for offset in range(order["count"] if samples else 1):
-            if room <= 0 or (calls < proposing + scoring and proposing + scoring):
-                return
-            count = 1 if samples else order["count"]
-            if proposing and calls < proposing + count * scoring:
-                count = int((calls - proposing) // scoring)
-            calls, room = calls - proposing - count * scoring, room - count
-            yield order, count, order["bought"] + offset + 1
-
-
-def _distinct(candidates: list[Node], siblings: list[Node], threshold: float | None) -> list[Node]:
-    """The candidates that repeat no sibling. A repeat is counted in that sibling's `copies`."""
-    by_text = {node["text"]: node for node in siblings}
-    new = []
-    for candidate in candidates:
-        twin = by_text.get(text := candidate["text"])
-        if twin is None and threshold is not None:
-            twin = next((node for other, node in by_text.items() if similarity(text, other) >= threshold), None)
-        if twin is None:
-            new.append(by_text.setdefault(text, {**candidate, "copies": 1}))
-        else:
-            twin["copies"] += 1
-    return new

@@ -2,25 +2,29 @@
 
 from collections.abc import Iterator
 
+from ...core.limits import TREE_CHARS, TREE_NODES
+from ...runtime.run import Run, Update
 from ...search.diagnostics import diagnose
 from ...search.tree import Node, Tree
-from ..lifecycle import closing
-from ..run import Run
-from ..state import Update
+from ..lifecycle import end_run
 from .search import Search
 from .state import LatsState
+from .stopping import reason_to_stop, tree_is_full
 
-UNFINISHED = "The answer is an unfinished path: none reached its end."
 
-
-def finish(search: Search, state: LatsState, run: Run) -> Update:
+async def finish(search: Search, state: LatsState, run: Run) -> Update:
     tree = search.tree(state)
-    best = tree.best()
-    findings = [*_caveats(state, tree, best), *diagnose(tree)]
-    return closing(state, run, tree.answer(best) if best else None, best["score"] if best else None, findings)
+    best = search.strategy(state["settings"]).pick(tree)
+    reason = state["stop_reason"] or reason_to_stop(search, state)  # Format 1 stored it before this node.
+    findings = [*_unjudged(tree, best), *_caveats(search, tree, best, reason), *diagnose(tree, best)]
+    if reason == "budget" and tree_is_full(state):
+        limit = f"{TREE_NODES:,} nodes or {TREE_CHARS:,} characters"
+        findings.insert(0, f"The tree reached its limit of {limit}, so the search ended.")
+    answer, score = (search.kind.answer(tree, best), best["score"]) if best else (None, None)
+    return {**end_run(search, state, run, reason, answer, score, findings), "best": best and best["id"]}
 
 
-def _caveats(state: LatsState, tree: Tree, best: Node | None) -> Iterator[str]:
+def _unjudged(tree: Tree, best: Node | None) -> Iterator[str]:
     if unscored := [node for node in tree.nodes if node["status"] == "unscored"]:
         why = unscored[0]["reason"]
         yield f"{len(unscored)} of {len(tree.nodes)} candidates could not be judged and are unscored. {why}".strip()
@@ -31,13 +35,21 @@ def _caveats(state: LatsState, tree: Tree, best: Node | None) -> Iterator[str]:
         yield f"{count} of {len(tree.nodes)} candidates{which} lack a vote: {absent} could not judge."
     if waiting := sum(node["status"] in ("new", "waiting") for node in tree.nodes):
         yield f"The budget ran out with {waiting} of {len(tree.nodes)} candidates unscored. Continue the run with more."
-    if best is None and tree.nodes:
+
+
+def _caveats(search: Search, tree: Tree, best: Node | None, reason: str | None) -> Iterator[str]:
+    if best is None and tree.nodes and "invalid" in tree.nodes[-1]:
+        yield f"There is no answer: no candidate fitted response_format. The last one: {tree.nodes[-1]['reason']}"
+    elif best is None and tree.nodes:
         yield "There is no answer: every candidate was vetoed or dropped."
-    elif best is None and state["stop_reason"] == "budget":
+    elif best is None and reason == "budget":
         yield "There is no answer: the budget is too small to buy and score one candidate."
     elif best is None:
         yield "There is no answer: the proposer gave no candidate."
-    elif best["status"] != "solved" and not tree.drafts and not tree.finished(best):
-        yield UNFINISHED
+    elif (best["status"] != "solved" or search.kind.answer(tree, best) is None) and (
+        caveat := search.kind.caveat(tree, best)
+    ):
+        yield caveat
     elif best.get("verified") is False:
-        yield "No candidate passed verify. The answer is only the best-scored one."
+        which = "whole candidate" if any(node.get("verified") for node in tree.nodes) else "candidate"
+        yield f"No {which} passed verify. The answer is only the best-scored one."

@@ -1,52 +1,54 @@
-"""prune: ask the strategy for the next frontier, and end the search when depth, budget or a solution says so."""
+"""prune: let the strategy choose which candidates to keep, and order children for those."""
 
-from typing import Literal
+from collections.abc import Mapping
 
-from ...core.limits import TREE_CHARS, TREE_NODES
-from ...runtime.jobs import Plan
-from ..run import Run
-from ..state import Update
-from .review import review
+from ...core.errors import UsageError
+from ...runtime.run import Run, Update
+from ...search.strategy import Move, Strategy
+from ...search.tree import Tree
 from .search import Search
-from .state import LatsState, Order
+from .state import LatsState, Order, level_is_complete
+from .stopping import reason_to_stop
+
+_REPAIRS = 2
 
 
-def prune(search: Search, state: LatsState, run: Run) -> Plan[Update]:
-    statuses = {state["tree"][node]["status"] for node in state["level"]}
-    waiting = bool(statuses & {"new", "waiting"})
-    complete = not waiting and not state["frontier"]
-    update: Update = {"tree": []}
-    if complete and state["settings"]["review"] and state["level"] and "solved" not in statuses:
-        level = yield from review(search, state, run)
-        state, update = level.state, level.update()
-        statuses = {node["status"] for node in level.nodes}
-        waiting = bool(statuses & {"new", "waiting"})
-        complete = not waiting
-        update["level"] = [node["id"] for node in level.nodes]
-
+async def prune(search: Search, state: LatsState, run: Run) -> Update:
     strategy, tree = search.strategy(state["settings"]), search.tree(state)
-    frontier, stop = state["frontier"], None
-    if "solved" in statuses:
-        stop = "solved"
-    elif complete:
-        move = strategy.move(tree, state["memo"])
-        frontier = [Order(parent=parent, count=count, bought=0) for parent, count in move.expand.items()]
-        update |= {"tree": update["tree"] + move.changes, "memo": dict(move.memo), "failed": move.failed}
-        update |= {"frontier": frontier, "level": []}
-        stop = None if frontier else move.stop
-    if not stop and not waiting and (len(tree.nodes) >= TREE_NODES or state["characters"] >= TREE_CHARS):
-        run.warn(
-            f"The tree reached its limit of {TREE_NODES:,} nodes or {TREE_CHARS:,} characters, so the search ended."
-        )
-        stop = "budget"
-    needed = 1 if waiting else search.calls_to_propose + search.calls_to_score
-    if not stop and (run.meter.seconds_left() <= 0 or (search.models and run.meter.affordable() < needed)):
-        stop = "budget"
+    best, beam = strategy.pick(tree), strategy.beam(tree)
+    update: Update = {"best": best and best["id"], "beam": [best["id"]] if beam is None and best else beam or []}
 
-    beam = strategy.beam(tree)
-    run.emit("prune", beam=beam, frontier=[order["parent"] for order in frontier], stop_reason=stop)
-    return {**update, "beam": beam, "stop_reason": stop}
+    # Where the budget left part of a level unbought or unscored, that part is still the frontier.
+    if level_is_complete(state):
+        move = _checked(strategy, tree, strategy.move(tree, state["memo"]))
+        expand = move.expand or ({} if best else _repair(tree))
+        update["frontier"] = [Order(parent=parent, count=count, bought=0) for parent, count in expand.items()]
+        update |= {"level": [], "tree": move.changes, "memo": dict(move.memo), "failed": move.failed}
+        update |= {} if expand else {"strategy_stop": move.stop}
+
+    update |= run.spending()
+    after: LatsState = {**state, **update, "tree": state["tree"]}  # type: ignore[typeddict-item]
+    frontier = [order["parent"] for order in after["frontier"]]
+    run.emit("prune", beam=update["beam"], frontier=frontier, stop_reason=reason_to_stop(search, after))
+    return update
 
 
-def after_prune(state: LatsState) -> Literal["expand", "reflect", "finish"]:
-    return "finish" if state["stop_reason"] else "reflect" if state["failed"] else "expand"
+def _repair(tree: Tree) -> Mapping[int | None, int]:
+    """Rather than end with no answer of the right type, send a draft back with its errors, even past the depth."""
+    invalid = [node for node in tree.nodes if "invalid" in node and node["status"] != "dropped"]
+    if not invalid or invalid[-1].get("expanded") or invalid[-1]["depth"] >= tree.depth + _REPAIRS:
+        return {}
+    return {invalid[-1]["id"]: 1}
+
+
+def _checked(strategy: Strategy, tree: Tree, move: object) -> Move:
+    """An app's own strategy may be wrong, and the run must then stay resumable."""
+    name = type(strategy).__name__
+    if not isinstance(move, Move):
+        raise UsageError(f"{name}.move returned {type(move).__name__}, but must return a Move.")
+    for parent, count in move.expand.items():
+        if parent is not None and parent not in range(len(tree.nodes)):
+            raise UsageError(f"{name}.move wants to expand {parent!r}, which is not the id of a node.")
+        if type(count) is not int or count < 1:
+            raise UsageError(f"{name}.move asks for {count!r} candidates, where at least 1 is needed.")
+    return move

@@ -1,20 +1,20 @@
-"""A person's turn between levels."""
+"""A person's turn between levels, which comes just before the level is pruned."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from langgraph.types import interrupt
 
+from ...core.candidate import Node
 from ...judges.base import is_score
 from ...models.replies import Unreadable
-from ...runtime.jobs import Plan
-from ...search.tree import Node
-from ..run import Run
+from ...runtime.run import Run, Update
 from .expand import child_of
-from .propose import candidate
-from .score import Level
+from .level import Level
+from .prune import prune
+from .score import score_level
 from .search import Search
-from .state import LatsState
+from .state import LatsState, level_is_complete
 
 _HOW = 'Resume with true, or with {"drop": [ID], "rescore": {ID: SCORE}, "add": [TEXT or {"text", "parent", "score"}]}.'
 
@@ -23,19 +23,24 @@ class _Mistake(Exception):
     pass
 
 
-def review(search: Search, state: LatsState, run: Run) -> Plan[Level]:
+async def review_then_prune(search: Search, state: LatsState, run: Run) -> Update:
+    if not (state["settings"]["review"] and state["level"] and level_is_complete(state)):
+        return await prune(search, state, run)
+    level = Level(search, state, _ask_person(search, state))
+    await score_level(search, level, run)
+    edits, pruned = level.update(), await prune(search, level.state, run)
+    return {**edits, "level": level.state["level"], **pruned, "tree": edits["tree"] + pruned.get("tree", [])}
+
+
+def _ask_person(search: Search, state: LatsState) -> list[Node]:
     """Pause, and return the level as the person edited it. An edit that makes no sense is asked for again."""
     nodes = [state["tree"][node] for node in state["level"]]
     question = {"kind": "review", "candidates": nodes, "how": _HOW}
     while True:
         try:
-            edited = _edited(search, state, nodes, interrupt(question))
-            break
+            return _edited(search, state, nodes, interrupt(question))
         except (_Mistake, Unreadable) as mistake:
             question = {**question, "error": str(mistake)}
-    level = Level(search, state, run, edited)
-    yield from level.assess()
-    return level
 
 
 def _edited(search: Search, state: LatsState, nodes: list[Node], edits: Any) -> list[Node]:
@@ -49,6 +54,8 @@ def _edited(search: Search, state: LatsState, nodes: list[Node], edits: Any) -> 
         if str(given) not in by_id:
             raise _Mistake(f"{given!r} is not a candidate of this level. These are: {', '.join(by_id)}.")
     for given, score in edits.get("rescore", {}).items():
+        if "invalid" in by_id[str(given)]:
+            raise _Mistake(f"{given!r} does not fit response_format, so it cannot be scored. Add a corrected one.")
         by_id[str(given)].update({**_scored(score), "status": "scored"})
     for given in edits.get("drop", ()):
         by_id[str(given)].update({"status": "dropped", "by_person": True})
@@ -61,7 +68,9 @@ def _edited(search: Search, state: LatsState, nodes: list[Node], edits: Any) -> 
             raise _Mistake("A candidate to add needs a text.")
         if (parent := fields.get("parent", parents[0])) not in parents:
             raise _Mistake(f"{parent!r} is not a parent of this level. These are: {parents}.")
-        node: Node = {**candidate(search, fields["text"]), "by_person": True}
+        node: Node = {**search.kind.candidate(fields["text"]), "by_person": True}
+        if "invalid" in node:
+            raise _Mistake(node["reason"])
         node.update(_scored(fields["score"]) if "score" in fields else {})
         added.append(child_of(None if parent is None else state["tree"][int(parent)], len(state["tree"]) + index, node))
     return [*by_id.values(), *added]

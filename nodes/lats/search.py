@@ -1,133 +1,121 @@
-"""What a search is made of. Models and keys stay here, outside the state and so outside checkpoints."""
+"""A search as `create_lats` was asked for it: its proposers, its judge, its kind of candidate and its settings."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from ...core.budget import Budget
+from ...candidates import kind_for
 from ...core.errors import UsageError
 from ...core.records import Attempt
-from ...core.settings import LatsSettings, checked
-from ...environments.base import Environment
-from ...environments.stepping import models_of
-from ...environments.steps import Steps
-from ...environments.tools import as_environment
+from ...core.settings import SearchSettings, declared
 from ...judges.base import Judge
 from ...judges.panel import as_judge
-from ...models.model import Model, as_model, is_model
-from ...prompts import Overrides, Prompts
-from ...search import STRATEGIES
-from ...search.strategy import Strategy
+from ...models.model import Model
+from ...proposers import as_proposer
+from ...proposers.agent import AgentProposer
+from ...search import STRATEGIES, strategy_choice, strategy_settings
+from ...search.strategy import Strategy, settings_of
 from ...search.tree import Tree
-from ..lifecycle import check_prices, shared_defaults
+from ..algorithm import Algorithm
+from ..chat import conversation
 from .state import LatsState
 
 
-@dataclass(frozen=True)
-class Search:
-    proposer: Model | Callable[[Attempt, int], Any]
-    judge: Judge | None
-    env: Environment | Steps | None
-    verify: Callable[[Attempt], Any] | None
-    prompts: Prompts
-    default_strategy: Strategy
-    defaults: dict[str, Any]
+class Search(Algorithm):
+    name = "lats"
+    continues_after = "score"
+    # LangGraph tells apart the graphs that one node runs by the order in which they start. A search starts its jobs
+    # in parallel and skips those with receipts, so one candidate's judge would resume another's run.
+    lends_checkpointer = False
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        super().__init__(arguments, declared(SearchSettings))
+        given = arguments["proposer"] if isinstance(arguments["proposer"], list | tuple) else [arguments["proposer"]]
+        if not given:
+            raise UsageError("The list of proposers is empty. Give at least one.")
+        self.proposers = [as_proposer(each) for each in given]
+        self.kind = kind_for(arguments["env"], self.answer_format)
+        self._has_agent = any(isinstance(each, AgentProposer) for each in self.proposers)
+        if self._has_agent and (not self.kind.can_be_sampled or self.defaults["predict"]):
+            raise UsageError("An agent proposes whole replies, so it does not go with an environment or predict=True.")
+        self.judge = self._judge(arguments["judge"], given)
+
+        self._strategy: Strategy = arguments["strategy"]
+        if not isinstance(self._strategy, Strategy):
+            raise UsageError(f"strategy takes a Strategy, such as Beam() or MCTS(), not {self._strategy!r}.")
+        if taken := vars(self._strategy).keys() & {*self.defaults, "strategy", "drafts", "worst_case"}:
+            raise UsageError(f"A strategy cannot have a field named {min(taken)}: that is a setting of the search.")
+        own = settings_of(self._strategy)
+        shared = {name: found for name, found in strategy_settings().items() if own.get(name, found)[0] is found[0]}
+        self.declarations = {**declared(SearchSettings), **strategy_choice(self._strategy.name), **own, **shared}
+        self.settings({})
+
+    def _judge(self, given: Any, proposers: Any) -> Judge | None:
+        """By default, the first proposer that is a model. One that is named twice shares its connections."""
+        for named, proposer in zip(proposers, self.proposers, strict=True):
+            if proposer.models and (given is None or given is named or (isinstance(given, str) and given == named)):
+                return as_judge(proposer.models[0])
+        # An environment may rank its paths by their rewards.
+        if given is None and self.verify is None and self.kind.can_be_sampled:
+            raise UsageError(
+                "A proposer that is a function or an agent needs a judge or verify: "
+                "nothing else could rank its candidates."
+            )
+        return None if given is None else as_judge(given)
 
     @property
     def models(self) -> tuple[Model, ...]:
-        proposing = (self.proposer,) if isinstance(self.proposer, Model) else ()
-        return (*proposing, *(self.judge.models if self.judge else ()), *models_of(self.env))
+        return (*(model for proposer in self.proposers for model in proposer.models), *self._scoring_models)
+
+    @property
+    def _scoring_models(self) -> tuple[Model, ...]:
+        return (*(self.judge.models if self.judge else ()), *self.kind.models)
 
     @property
     def calls_to_score(self) -> int:
-        return len(self.models) - self.calls_to_propose
-
-    @property
-    def calls_to_propose(self) -> int:
-        return int(isinstance(self.proposer, Model))
+        return len(self._scoring_models)
 
     def settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
-        strategy = self.strategy({"strategy": self.default_strategy.name, **overrides})
-        chosen = {name: value for name, value in overrides.items() if name in self.defaults}
-        settings = {**self.defaults, **chosen, "strategy": strategy.name, **vars(strategy), "drafts": self.env is None}
-        check_prices(settings, self.models)
+        strategy = self.strategy({"strategy": self._strategy.name, **overrides})
+        settings = {**self.defaults, **{name: value for name, value in overrides.items() if name in self.defaults}}
+        settings |= {"strategy": strategy.name, **{name: getattr(strategy, name) for name in settings_of(strategy)}}
+        settings["drafts"] = self.kind.tree_type.drafts
+        self.check(settings)
         return {**settings, "worst_case": self._worst_case(settings)}
 
     def strategy(self, settings: Mapping[str, Any]) -> Strategy:
         name = settings["strategy"]
-        base = self.default_strategy if name == self.default_strategy.name else STRATEGIES[name]()
+        if name != self._strategy.name and name not in STRATEGIES:
+            raise UsageError(f"This run uses the strategy {name}. Build the graph with that strategy to go on.")
+        base = self._strategy if name == self._strategy.name else STRATEGIES[name]()
         changed = {key: settings[key] for key, value in vars(base).items() if settings.get(key, value) != value}
         return replace(base, **changed) if changed else base
 
-    def tree(self, state: LatsState) -> Tree:
-        drafts = self.env is None
-        return Tree(state["tree"], self.strategy(state["settings"]).depth_limit(drafts), drafts)
-
     def samples(self, settings: Mapping[str, Any]) -> bool:
-        """Whether each candidate takes a call of its own."""
-        wanted = settings["proposals"] == "sample" or self.strategy(settings).independent
-        return wanted and isinstance(self.proposer, Model)
+        """Whether a model is asked for each candidate in a call of its own."""
+        return settings["proposals"] == "sample" or self.strategy(settings).independent
 
-    def _worst_case(self, settings: Mapping[str, Any]) -> int:
-        """The most calls that a search makes if every reply can be read."""
-        size = self.strategy(settings).size(self.env is None)
-        proposing = (size.candidates if self.samples(settings) else size.expansions) * self.calls_to_propose
+    def _worst_case(self, settings: Mapping[str, Any]) -> int | None:
+        """The most calls that a search makes if every reply can be read. Only the budget bounds an agent's."""
+        if self._has_agent:
+            return settings["max_calls"]  # type: ignore[no-any-return]
+        size = self.strategy(settings).size(settings["drafts"])
+        writers = sum(len(proposer.models) for proposer in self.proposers)
+        proposing = size.candidates * bool(writers)
+        if not self.samples(settings):
+            proposing = min(proposing, size.expansions * writers)
         judging = len(self.judge.models) if self.judge else 0
         scoring = size.candidates * (self.calls_to_score + judging * settings["rejudge"])
         return int(proposing + scoring + size.lessons * bool(self.models))
 
+    def tree(self, state: LatsState) -> Tree:
+        limit = self.strategy(state["settings"]).depth_limit(self.kind.tree_type.drafts)
+        return self.kind.tree_type(state["tree"], limit)
+
     def attempt(self, state: LatsState, tree: Tree, end: int | None) -> Attempt:
-        """The path down to a node, as a judge sees it: without scores and without predictions."""
-        path = tree.path(end)
-        in_world = isinstance(self.env, Environment)
-        return Attempt(
-            state["task"],
-            path[-1].get("answer", path[-1]["text"]) if path else "",
-            [node["text"] for node in path],
-            observations=[node.get("observation", "") for node in path] if in_world else [],
-            reward=path[-1].get("reward") if path else None,
-            snapshot=snapshot_at(state, end) if in_world else None,
-            lessons=list(state["lessons"]),
-        )
-
-
-def snapshot_at(state: LatsState, node: int | None) -> Any:
-    return (state["root"] if node is None else state["snapshots"][node]).get("snapshot")
-
-
-def assemble(
-    proposer: Any,
-    judge: Any,
-    strategy: Strategy,
-    env: Any,
-    verify: Any,
-    budget: Budget,
-    prompts: Overrides,
-    options: Mapping[str, Any],
-) -> Search:
-    """Check `create_lats`'s arguments, so that a mistake in them costs no call."""
-    if is_model(proposer):
-        same = judge is None or judge is proposer or (isinstance(judge, str) and judge == proposer)
-        proposer = as_model(proposer)
-        judge = proposer if same else judge
-    elif not callable(proposer):
-        raise UsageError(f"A proposer is a model or a function (Attempt, n), not {type(proposer).__name__}.")
-    if not isinstance(strategy, Strategy):
-        raise UsageError(f"strategy takes Beam(), MCTS(), BestFirst() or BestOfN(), not {strategy!r}.")
-    if env is not None and not isinstance(env, Steps):
-        env = as_environment(env)
-        if not env.can_branch:
-            raise UsageError(
-                "A search cannot branch over this environment: it may have side effects, and each branch would "
-                "really act. Use create_preact, Tools(..., side_effects=False) or Database(..., scratch=True)."
-            )
-    if judge is None and verify is None and not isinstance(env, Environment):
-        raise UsageError(
-            "A proposer that is a function needs a judge or verify: nothing else could rank its candidates."
-        )
-    defaults = {**checked(LatsSettings, options), **shared_defaults(budget, verify)}
-    search = Search(
-        proposer, None if judge is None else as_judge(judge), env, verify, Prompts(prompts), strategy, defaults
-    )
-    search.settings({})
-    return search
+        """The task and the path down to a node, with the latest snapshot on that path."""
+        path, stored = tree.path(end), state["snapshots"]
+        records = (stored[node["id"]] for node in reversed(path) if node["id"] < len(stored))
+        latest = next((record for record in records if "snapshot" in record), state["root"])
+        task = Attempt(state["task"], lessons=list(state["lessons"]), messages=conversation(state))
+        return self.kind.attempt(task, path, latest["snapshot"])

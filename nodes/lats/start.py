@@ -2,28 +2,27 @@
 
 from langgraph.types import Overwrite
 
-from ...core.records import Outcome
-from ...environments.base import Environment
-from ...environments.stepping import begin
-from ...runtime.jobs import Plan
-from ..lifecycle import opening
-from ..run import Run
-from ..state import Update
+from ...runtime.run import Run, Update
+from ..lifecycle import begin_run
 from .search import Search
 from .state import LatsState, Order
 
 
-def start(search: Search, state: LatsState, run: Run) -> Plan[Update]:
-    settings = search.settings(run.overrides)
-    update = opening("lats", state, settings, run)
+async def start(search: Search, state: LatsState, run: Run) -> Update:
+    update = await begin_run(search, state, run)
+    settings = update["settings"]
     update["forelook"]["drafts"] = settings["drafts"]
-    root = (yield from begin(search.env, update["task"])) if isinstance(search.env, Environment) else Outcome("")
+    for name in (run.overrides.keys() & search.declarations.keys()) - settings.keys():
+        run.warn(f"{name} was ignored: it is not a setting of the strategy {settings['strategy']}.")
+    root = await search.kind.reset(update["task"])
     return {
         **update,
-        **{name: Overwrite([]) for name in ("tree", "snapshots", "lessons")},
+        "tree": Overwrite([]),
+        "snapshots": Overwrite([]),
         "root": {"observation": root.observation, "snapshot": root.snapshot},
         "frontier": [Order(parent=None, count=search.strategy(settings).width(), bought=0)],
         "beam": [],
+        "best": None,
         "level": [],
         "failed": [],
         "memo": {},

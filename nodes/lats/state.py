@@ -1,11 +1,13 @@
 """The state of a search."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
+from langgraph.types import Interrupt
 from typing_extensions import TypedDict
 
-from ...search.tree import Node
-from ..state import Output, State, records, texts
+from ...core.candidate import Node
+from ...runtime.channels import records
+from ..state import Result, State
 
 
 class Order(TypedDict):
@@ -16,21 +18,44 @@ class Order(TypedDict):
     bought: int
 
 
-class LatsOutput(Output, total=False):
+class LatsResult(Result):
     tree: Annotated[list[Node], records()]
     beam: list[int]
-    lessons: Annotated[list[str], texts()]
+    best: int | None
 
 
-class LatsState(State, LatsOutput, total=False):
+class LatsOutput(LatsResult):
+    """What a search returns. docs/output.md describes the keys."""
+
+    __interrupt__: NotRequired[list[Interrupt]]
+
+
+class LatsState(State, LatsResult):
     frontier: list[Order]
     """What `expand` is to buy. After a spent budget, what it could not."""
     level: list[int]
     """The nodes added since the strategy last moved."""
     memo: dict[str, Any]
     failed: list[int]
+    """The ends of the rollouts that `reflect` is to write lessons about."""
+    strategy_stop: str
+    """The strategy's reason for leaving the frontier empty."""
     root: dict[str, Any]
     """The environment's `observation` and `snapshot` at the start."""
     snapshots: Annotated[list[dict[str, Any]], records()]
     """In an environment, each node's `snapshot`. They are kept apart so that they stay out of the output."""
     characters: int
+
+
+def unscored(state: LatsState) -> int:
+    """How many of the level's candidates still wait for a score, which only a spent budget leaves."""
+    return sum(state["tree"][node]["status"] in ("new", "waiting") for node in state["level"])
+
+
+def is_solved(state: LatsState) -> bool:
+    return any(state["tree"][node]["status"] == "solved" for node in state["level"])
+
+
+def level_is_complete(state: LatsState) -> bool:
+    """Whether all that the strategy asked for has been bought and scored, without ending the search."""
+    return not state["frontier"] and not unscored(state) and not is_solved(state)

@@ -6,26 +6,24 @@ from typing import Any
 from langgraph.types import interrupt
 
 from ...core.records import Action, Outcome
-from ...environments.arguments import BadAction, checked_action
-from ...environments.stepping import observed, offered, take
-from ...models.ask import Spent
-from ...runtime.jobs import Plan
-from ..run import Run
-from ..state import Update
+from ...core.step import Step
+from ...environments.stepping import observed
+from ...runtime.jobs import BudgetSpent
+from ...runtime.run import Run, Update
 from .agent import Agent
-from .state import PreactState, Step, last_step
+from .state import PreactState, last_step
 
 _HOW = 'Resume with "approve", {"decision": "edit", "args": {...}} or {"decision": "reject", "reason": "..."}.'
 
 
-def act(agent: Agent, state: PreactState, run: Run) -> Plan[Update]:
+async def act(agent: Agent, state: PreactState, run: Run) -> Update:
     step, snapshot = last_step(state), state["snapshot"]
     if step is None or step["observation"] is not None:
         return {}
     if step["action"] is None:
         return _brought(Outcome(agent.prompts("unreadable"), snapshot))
     action, change = Action(**step["action"]), Step(id=step["id"])
-    if action.tool in state["settings"]["approve"] and "approval" not in step and not _mistake_in(agent, action):
+    if action.tool in state["settings"]["approve"] and "approval" not in step and not agent.world.mistake_in(action):
         decision, action, reason = _ask_person(agent, step, action)
         change.update({"approval": decision, "action": {"tool": action.tool, "args": dict(action.args)}})
         if decision == "reject":
@@ -34,8 +32,8 @@ def act(agent: Agent, state: PreactState, run: Run) -> Plan[Update]:
     update: Update = {"steps": [change]} if "approval" in change else {}
     run.emit("act", step=step["id"], tool=action.tool, args=dict(action.args))
     try:
-        outcome, answer = yield from take(agent.env, snapshot, action)
-    except Spent:
+        outcome, answer = await agent.world.take_action(snapshot, action)
+    except BudgetSpent:
         return update
     if outcome is None:
         run.warn(
@@ -47,14 +45,6 @@ def act(agent: Agent, state: PreactState, run: Run) -> Plan[Update]:
 
 def _brought(outcome: Outcome, answer: str | None = None) -> Update:
     return {"outcome": {**vars(outcome), "answer": answer}}
-
-
-def _mistake_in(agent: Agent, action: Action) -> str | None:
-    try:
-        checked_action(action, offered(agent.env))
-    except BadAction as mistake:
-        return str(mistake)
-    return None
 
 
 def _ask_person(agent: Agent, step: Step, action: Action) -> tuple[str, Action, str]:
@@ -75,6 +65,6 @@ def _ask_person(agent: Agent, step: Step, action: Action) -> tuple[str, Action, 
             return decision, action, str(answer.get("reason") or "")
         if decision == "edit" and isinstance(answer.get("args"), Mapping):
             edited = Action(action.tool, dict(answer["args"]))
-            if not (mistake := _mistake_in(agent, edited)):
+            if not (mistake := agent.world.mistake_in(edited)):
                 return decision, edited, ""
         question = {**question, "error": mistake or _HOW}

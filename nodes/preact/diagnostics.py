@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
+from ...core.step import Step, action_text
 from ...core.text import one_line, visible
-from .agent import action_text
-from .state import Step
 
 _ROUNDS = 3
 _LONGEST_CYCLE = 6

@@ -1,14 +1,13 @@
 """finish: give the last answer, and say what speaks against it."""
 
-from ..lifecycle import closing
-from ..run import Run
-from ..state import Update
+from ...runtime.run import Run, Update
+from ..lifecycle import end_run
 from .agent import Agent, reward_of
 from .diagnostics import diagnose
 from .state import PreactState
 
 
-def finish(agent: Agent, state: PreactState, run: Run) -> Update:
+async def finish(agent: Agent, state: PreactState, run: Run) -> Update:
     steps = state["steps"]
     answered = next((step for step in reversed(steps) if "answer" in step), None)
     findings = []
@@ -17,4 +16,4 @@ def finish(agent: Agent, state: PreactState, run: Run) -> Update:
     findings += diagnose(steps, state["stop_reason"])
     reward = reward_of([step for step in steps if step["trial"] == (answered or steps[-1])["trial"]])
     score = None if reward is None else round(reward * 10, 10)
-    return closing(state, run, answered["answer"] if answered else None, score, findings)
+    return end_run(agent, state, run, state["stop_reason"], answered["answer"] if answered else None, score, findings)

@@ -2,15 +2,13 @@
 
 from langgraph.types import Overwrite
 
-from ...runtime.jobs import Plan
-from ..lifecycle import opening
-from ..run import Run
-from ..state import Update
+from ...runtime.run import Run, Update
+from ..lifecycle import begin_run
 from .agent import Agent
 from .state import PreactState
 
 
-def start(agent: Agent, state: PreactState, run: Run) -> Plan[Update]:
-    update = opening("preact", state, agent.settings(run.overrides), run)
-    trial = yield from agent.new_trial(update["task"], number=1, first=0)
-    return {**update, **trial, "steps": Overwrite([]), "lessons": Overwrite([]), "room": None}
+async def start(agent: Agent, state: PreactState, run: Run) -> Update:
+    update = await begin_run(agent, state, run)
+    trial = await agent.new_trial(update["task"], number=1, first=0)
+    return {**update, **trial, "steps": Overwrite([]), "room": None}

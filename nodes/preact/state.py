@@ -1,29 +1,13 @@
 """The state of an agent."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
+from langgraph.types import Interrupt
 from typing_extensions import TypedDict
 
-from ..state import Output, State, records, texts
-
-
-class Step(TypedDict, total=False):
-    """docs/output.md describes the fields."""
-
-    id: int
-    trial: int
-    thought: str
-    action: dict[str, Any] | None
-    predictions: list[dict[str, str]]
-    observation: str | None
-    matched: int | None
-    surprise: bool | None
-    reflection: str | None
-    reward: float | None
-    repeats: int
-    answer: str
-    approval: str
-    calls: int
+from ...core.step import Step
+from ...runtime.channels import records
+from ..state import Result, State
 
 
 class Trial(TypedDict):
@@ -36,12 +20,17 @@ class Trial(TypedDict):
     """Once it is over: solved, finished, rejected, stuck or max_steps."""
 
 
-class PreactOutput(Output, total=False):
+class PreactResult(Result):
     steps: Annotated[list[Step], records()]
-    lessons: Annotated[list[str], texts()]
 
 
-class PreactState(State, PreactOutput, total=False):
+class PreactOutput(PreactResult):
+    """What an agent returns. docs/output.md describes the keys."""
+
+    __interrupt__: NotRequired[list[Interrupt]]
+
+
+class PreactState(State, PreactResult):
     trial: Trial
     snapshot: Any
     outcome: dict[str, Any] | None

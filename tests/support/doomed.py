@@ -51,6 +51,7 @@ def build(scenario, url, store, folder, hang=None):
         return create_lats(model, checkpointer=store), {"depth": 1, "branch_factor": 39, "concurrency": 4}
     if scenario == "beam":
         options = {"strategy": Beam(3, 2, 2), "proposals": "sample", "rejudge": 1, "budget": Budget(calls=27)}
+        options["prompts"] = {"propose": 'Give "candidates".', "propose_one": "$number"}  # For repeatable samples.
         return create_lats(model, **options, checkpointer=store), {"concurrency": 4}
     if scenario == "mcts":
         return create_lats(model, strategy=MCTS(3, 2, 3, parallel=2), checkpointer=store), {"concurrency": 4}

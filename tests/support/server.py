@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import json
 import re
 import socket
@@ -22,6 +23,7 @@ class Http:
 
 
 DROP = object()
+_samples = itertools.count()
 
 
 def failure(status, message="failed", headers=None, **error):
@@ -47,13 +49,15 @@ def digest(text):
 
 
 def by_prompt(prompt, steps=3):
-    """A deterministic model: it proposes, scores, reflects, or uses its first tool `steps` times and finishes."""
+    """It proposes, scores, reflects, or uses its first tool `steps` times and finishes. Only its samples vary."""
     seed = digest(prompt)
     if '"candidates"' in prompt:
         count = re.search(r"Give (\d+) candidates", prompt)
         return {"candidates": [f"idea {seed:x}-{index}" for index in range(int(count[1]) if count else 1)]}
     if '"score"' in prompt:
         return {"reason": f"reason {seed:x}", "score": seed % 10}
+    if '"action"' not in prompt and '"reflection"' not in prompt:
+        return f"draft {seed:x}-{next(_samples)}"  # Like a real model's, samples differ though their requests do not.
     if '"action"' not in prompt:
         return {"matched": 1, "reflection": f"lesson {seed:x}"}
     taken = prompt.count("<observation>")
@@ -139,6 +143,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(reply.status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **reply.headers}.items():
             self.send_header(name, str(value))
+        if self.close_connection:
+            self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(body)
 

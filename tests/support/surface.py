@@ -1,14 +1,13 @@
 """The public surface as lines of text. `python tests/support/surface.py` prints them."""
 
 import inspect
-from importlib.resources import files
-from string import Template
 
 import typer
 
 import forelook
 import forelook.testing
 from forelook.cli.main import app
+from forelook.prompts import built_in
 
 
 def _parameters(name, function):
@@ -23,7 +22,7 @@ def surface():
         for name in module.__all__:
             value = getattr(module, name)
             yield (name := f"{module.__name__}.{name}")
-            if not (inspect.isclass(value) and (issubclass(value, Exception) or inspect.isabstract(value))):
+            if not (inspect.isclass(value) and (issubclass(value, Exception | dict) or inspect.isabstract(value))):
                 yield from _parameters(name, value.__init__ if inspect.isclass(value) else value)
     for name in ("reset", "step", "safe_to_repeat", "changed"):
         yield from _parameters(f"forelook.Environment.{name}", getattr(forelook.Environment, name))
@@ -34,10 +33,9 @@ def surface():
             yield from (f"{graph.name} {part} {key}" for key in keys)
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"command {name} {flag}" for parameter in command.params for flag in parameter.opts)
-    for file in sorted(files("forelook.prompts").iterdir(), key=str):
-        if file.name.endswith(".txt"):
-            yield (name := f"prompt {file.name.removesuffix('.txt')}")
-            yield from (f"{name} ${value}" for value in Template(file.read_text(encoding="utf-8")).get_identifiers())
+    for name, template in sorted(built_in().items()):
+        yield f"prompt {name}"
+        yield from (f"prompt {name} ${value}" for value in template.get_identifiers())
 
 
 if __name__ == "__main__":

@@ -1,0 +1,46 @@
+"""One candidate of a search, as it is stored and as the output shows it."""
+
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+Status = Literal["new", "waiting", "scored", "unscored", "skipped", "vetoed", "dropped", "solved"]
+
+
+class Node(TypedDict, total=False):
+    """A node of the search tree. docs/output.md describes the fields."""
+
+    id: int
+    parent: int | None
+    depth: int
+    text: str
+    score: float | None
+    reason: str
+    status: Status
+    copies: int
+    expanded: bool
+    done: bool
+    verified: bool
+    calls: int
+    scores: list[float]
+    votes: list[dict[str, Any]]
+    action: dict[str, Any]
+    observation: str
+    reward: float | None
+    answer: str
+    predictions: list[dict[str, str]]
+    key: str
+    same_as: int
+    visits: int
+    value: float
+    by_person: bool
+    source: int
+    proposal_calls: int
+    cut: bool
+    invalid: bool
+
+
+def sameness(text: str) -> str:
+    """Candidates are repeats if this is equal. An indent tells two apart, and other space around them does not."""
+    text = text.rstrip().lstrip("\r\n")
+    return text if text.startswith(("  ", "\t")) else text.lstrip()

@@ -1,0 +1,28 @@
+"""How a small model on a CPU is asked differently from a hosted one."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from ..core.records import ToolSpec
+from ..prompts import Prompts, quoting
+from .request import Request
+
+REPLY_TOKENS = 2048
+"""Room for any ordinary answer. There is a limit because a small model sometimes never stops."""
+
+_NO_INDENTS = [["\n" + " " * width, False] for width in range(21)]
+"""Each is one token of the default model, which would otherwise spend a quarter of a short reply on laying out JSON."""
+
+
+def sampling(name: str, request: Request) -> dict[str, Any]:
+    """Candidates should differ from each other. Actions and scores should be right."""
+    settings = {"max_tokens": REPLY_TOKENS, "temperature": 0.8 if request.kind == "candidates" else 0.2}
+    return {**settings, "logit_bias": _NO_INDENTS} if name == "local" and request.schema else settings
+
+
+def worked_example(prompts: Prompts, tools: Sequence[ToolSpec], keys: Collection[str]) -> list[tuple[str, str]]:
+    """A small model needs one to query a database. A strong one would only pay for it, and copy its habits."""
+    if all(tool.name != "sql" for tool in tools):
+        return []
+    advice = {name: prompts(name) for name in ("after_observation", "after_error")}
+    return quoting.example(prompts("example_sql", **advice), keys)

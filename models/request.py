@@ -1,0 +1,48 @@
+"""What one model call asks for."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+
+from ..prompts.conversation import Turn, role_of, with_text
+
+_ROLES: dict[str, type[BaseMessage]] = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
+
+
+@dataclass(frozen=True)
+class Request:
+    kind: str
+    turns: list[Turn]
+    schema: dict[str, Any] | None = None
+    """What the reply must fit. It is sent to providers that take one."""
+    schema_in_words: str = ""
+    """For an app's own schema, which the turns do not describe: what to add if the model would not see it otherwise."""
+    logprobs: bool = False
+    in_errors: str = ""
+    """For a confidential request: what an error says in place of the server's words, which may repeat the request."""
+
+    def followed_by(self, *turns: Turn) -> "Request":
+        return replace(self, turns=[*self.turns, *turns])
+
+    def messages(self, *, schema_shown: bool = True) -> list[BaseMessage]:
+        turns = self.turns
+        if self.schema_in_words and not schema_shown:
+            last = turns[-1]
+            from_user = (last[0] if isinstance(last, tuple) else role_of(last)) == "user"
+            ending = [with_text(last, self.schema_in_words)] if from_user else [last, ("user", self.schema_in_words)]
+            turns = [*turns[:-1], *ending]
+        return [as_message(turn) for turn in turns]
+
+
+def as_message(turn: Turn) -> BaseMessage:
+    if not isinstance(turn, tuple):
+        return turn
+    return (_message if len(turn[1]) < 10_000 else _message.__wrapped__)(*turn)
+
+
+@lru_cache(maxsize=256)
+def _message(role: str, text: str) -> BaseMessage:
+    """An agent sends most of its messages again at every step, and they are slow to make."""
+    return _ROLES[role](content=text)

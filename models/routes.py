@@ -1,0 +1,70 @@
+"""Seeing through `bind`, `with_config`, `with_retry` and `with_fallbacks` to the chat models inside them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.config import merge_configs
+from langchain_core.runnables.retry import RunnableRetry
+
+Chat = Runnable[Any, Any]
+Errors = tuple[type[BaseException], ...]
+
+
+@dataclass(frozen=True)
+class Route:
+    """One chat model that a request may go to, with what its wrappers would have added."""
+
+    chat: Any
+    options: dict[str, Any] = field(default_factory=dict)
+    configs: tuple[Callable[[RunnableConfig], RunnableConfig], ...] = ()
+    falls_back_on: Errors = ()
+    """The errors after which the next route is tried."""
+    retries: int = 0
+    retries_on: Errors | Callable[[BaseException], bool] = ()
+
+    @property
+    def name(self) -> str:
+        names = (getattr(self.chat, field, None) for field in ("model_name", "model", "model_id"))
+        bound = self.options.get("model")
+        return next((name for name in (bound, *names) if isinstance(name, str)), type(self.chat).__name__)
+
+    @property
+    def profile(self) -> dict[str, Any]:
+        """What LangChain knows about the model."""
+        return getattr(self.chat, "profile", None) or {}
+
+    def would_retry(self, error: BaseException) -> bool:
+        return self.retries_on(error) if callable(self.retries_on) else isinstance(error, self.retries_on)
+
+    def config(self, ambient: RunnableConfig) -> RunnableConfig:
+        for change in self.configs:
+            ambient = change(ambient)
+        return ambient
+
+
+def routes_of(model: Chat) -> list[Route]:
+    """The routes in the order in which they are tried. A Runnable that is no known wrapper is one route."""
+    if isinstance(model, RunnableWithFallbacks) and model.exception_key is None:
+        *earlier, last = (routes_of(each) for each in model.runnables)
+        errors = model.exceptions_to_handle
+        return [*(replace(r, falls_back_on=(*r.falls_back_on, *errors)) for each in earlier for r in each), *last]
+    if not isinstance(model, RunnableBindingBase):
+        return [Route(model)]
+
+    def configure(config: RunnableConfig) -> RunnableConfig:
+        config = merge_configs(model.config, config)
+        return merge_configs(config, *(factory(config) for factory in model.config_factories))
+
+    configs = (configure,) if model.config or model.config_factories else ()
+    routes = [
+        replace(route, options={**route.options, **model.kwargs}, configs=(*configs, *route.configs))
+        for route in routes_of(model.bound)
+    ]
+    if isinstance(model, RunnableRetry):
+        return [
+            replace(r, retries=model.max_attempt_number - 1, retries_on=model.retry_exception_types) for r in routes
+        ]
+    return routes

@@ -1,0 +1,76 @@
+"""What a search and an agent have in common. Models and keys stay here, outside the state and its checkpoints."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar
+
+from langchain_core.messages import SystemMessage
+
+from ..core.answer_format import AnswerFormat
+from ..core.budget import Budget, require_prices
+from ..core.errors import UsageError
+from ..core.settings import Declarations, checked, settings_in
+from ..models.model import Model
+from ..prompts import Prompts
+from .chat import read_input
+
+SystemPrompt = str | SystemMessage | Callable[..., Any] | None
+
+WITH_MESSAGES = "with_messages"
+"""Among a run's overrides, this says that messages were given beside a task."""
+
+
+class Algorithm(ABC):
+    name: ClassVar[str]
+    continues_after: ClassVar[str]
+    lends_checkpointer: ClassVar[bool]
+    declarations: Declarations
+    """Every scalar setting that `context` may hold."""
+
+    def __init__(self, arguments: Mapping[str, Any], own: Declarations) -> None:
+        """Check the factory's `arguments`, so that a mistake in them costs no call."""
+        self.defaults = {**checked(own, arguments), **budget_settings(arguments["budget"])}
+        self.prompts = Prompts(arguments["prompts"])
+        self.verify, self.system_prompt = arguments["verify"], arguments["system_prompt"]
+        if self.verify is not None and not callable(self.verify):
+            raise UsageError(f"verify takes a function (Attempt) -> bool, not {type(self.verify).__name__}.")
+        if not isinstance(self.system_prompt, str | SystemMessage | None) and not callable(self.system_prompt):
+            raise UsageError(f"system_prompt takes text or a function, not {type(self.system_prompt).__name__}.")
+        typed = arguments["response_format"]
+        self.answer_format = None if typed is None else AnswerFormat(typed)
+
+    @property
+    @abstractmethod
+    def models(self) -> tuple[Model, ...]: ...
+
+    @abstractmethod
+    def settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings of a new run."""
+
+    @property
+    def adjustable(self) -> Collection[str]:
+        return [name for name, (_, setting) in self.declarations.items() if setting.adjustable]
+
+    def overrides(self, context: object) -> dict[str, Any]:
+        return settings_in(self.declarations, context)
+
+    def accept(self, input: object, overrides: dict[str, Any], *, can_pause: bool) -> dict[str, Any]:
+        accepted, settings = read_input(input), self.settings(overrides)
+        if not can_pause and (settings.get("approve") or settings.get("review")):
+            raise UsageError("Pausing for a person needs a checkpointer. Pass checkpointer=open_store(PATH).")
+        if accepted["task"] and "messages" in accepted:
+            overrides[WITH_MESSAGES] = True
+        return accepted
+
+    def check(self, settings: Mapping[str, Any]) -> None:
+        check_prices(settings, self.models)
+
+
+def budget_settings(budget: object) -> dict[str, Any]:
+    if not isinstance(budget, Budget):
+        raise UsageError(f"budget takes a Budget, such as Budget(calls=50), not {budget!r}.")
+    return budget.settings()
+
+
+def check_prices(settings: Mapping[str, Any], models: Collection[Model]) -> None:
+    require_prices(settings, (name for model in models for name in model._names))

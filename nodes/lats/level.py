@@ -1,0 +1,62 @@
+"""A level's nodes while they are being scored or edited."""
+
+from typing import Any
+
+from ...core.candidate import Node
+from ...core.records import Attempt
+from ...runtime.run import Update
+from .search import Search
+from .state import LatsState
+
+
+class Level:
+    """Copies of the nodes that may be changed freely, inside a copy of the state."""
+
+    def __init__(self, search: Search, state: LatsState, nodes: list[Node]) -> None:
+        self._search, self._stored = search, state
+        self._stepped: set[int] = set()
+        self.nodes = [Node(**node) for node in nodes]
+        self.state: LatsState = {**state, "tree": list(state["tree"]), "snapshots": list(state["snapshots"])}
+        self.state["level"] = [node["id"] for node in nodes]
+        for node in self.nodes:
+            self.state["tree"][node["id"] : node["id"] + 1] = [node]
+        self.tree = search.tree(self.state)
+
+    def having(self, *statuses: str) -> list[Node]:
+        return [node for node in self.nodes if node["status"] in statuses]
+
+    def attempt(self, node: Node) -> Attempt:
+        return self._search.attempt(self.state, self.tree, node["id"])
+
+    def keep_snapshot(self, node: Node, snapshot: Any) -> None:
+        snapshots = self.state["snapshots"]
+        self._stepped.update([node["id"], *range(len(snapshots), node["id"])])
+        snapshots += [{"id": at} for at in range(len(snapshots), node["id"] + 1)]
+        snapshots[node["id"]] = {"id": node["id"], "snapshot": snapshot}
+
+    def link_equal_states(self) -> None:
+        """Point each waiting node whose state was reached before at the first node that reached it."""
+        keyed = [node for node in self.having("waiting") if "key" in node]
+        first: dict[tuple[str, bool], int] = {}
+        for node in self.tree.nodes if keyed else ():
+            if "key" in node and node["status"] in ("waiting", "scored"):
+                first.setdefault((node["key"], node.get("done", False)), node["id"])
+        for node in keyed:
+            if (same := first[node["key"], node.get("done", False)]) != node["id"]:
+                node["same_as"] = same
+
+    def copy_scores_to_equal_states(self) -> None:
+        for node in self.having("waiting"):
+            if "same_as" in node and (first := self.tree.nodes[node["same_as"]])["status"] != "waiting":
+                node.update({"score": first["score"], "reason": first["reason"], "status": first["status"]})
+
+    def update(self) -> Update:
+        """Only what changed, since each write is stored."""
+        stored = self._stored["tree"]
+        changes: list[dict[str, Any]] = []
+        for node in self.nodes:
+            old = stored[node["id"]] if node["id"] < len(stored) else {}
+            if changed := {key: value for key, value in node.items() if old.get(key, ...) != value}:
+                changes.append({"id": node["id"], **changed})
+        snapshots = [self.state["snapshots"][at] for at in sorted(self._stepped)]
+        return {"tree": changes, **({"snapshots": snapshots} if snapshots else {})}

@@ -1,0 +1,22 @@
+"""What writes a search's candidates: a model, a function, or an app's own agent or chain."""
+
+from typing import Any
+
+from langchain_core.runnables import Runnable
+
+from ..core.errors import UsageError
+from ..models.model import as_model, is_model
+from .agent import AgentProposer, takes_a_state
+from .base import Proposer
+from .function import FunctionProposer
+from .model import ModelProposer
+
+
+def as_proposer(given: Any) -> Proposer:
+    if isinstance(given, Runnable) and takes_a_state(given):
+        return AgentProposer(given)
+    if is_model(given):
+        return ModelProposer(as_model(given))
+    if callable(given):
+        return FunctionProposer(given)
+    raise UsageError(f"A proposer is a model, an agent or a function (Attempt, n), not {type(given).__name__}.")

@@ -1,0 +1,169 @@
+"""The compiled graph, and what happens around each invocation of it.
+
+Every way of running a graph ends in `stream` or `astream`, so overriding these two covers `invoke`, `batch`,
+`astream_events`, pipes, subgraphs and servers.
+"""
+
+import json
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import aclosing, nullcontext
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast, overload
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import StateGraph
+from langgraph.types import Checkpointer, Command, GraphOutput, StreamMode
+
+from ..core.errors import UsageError
+from ..core.formats import check_format
+from . import waiting
+from .channels import TypedValue
+from .invocation import OVERRIDES, Algorithm, Invocation, Locking, lock_thread
+from .langgraph_private import SyncDurableGraph, is_inside_a_node, no_inherited_saver, without_checkpoint
+from .run import CALLER, Caller, Gate, Run, Update
+from .waiting import Call, Work
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+# Depth, steps and budget end a run. LangChain's `batch` and pipes would otherwise end it after 25 nodes.
+_NO_RECURSION_LIMIT = 10**9
+
+
+class Builder(StateGraph[Any, Any, Any, Any]):
+    """A `StateGraph` whose nodes and edges are functions of an algorithm and the state."""
+
+    def __init__(self, algorithm: Algorithm, *schemas: Any, **options: Any) -> None:
+        super().__init__(*schemas, **options)
+        self.algorithm = algorithm
+        self.gate: Gate | None = None
+        if algorithm.answer_format:
+            self.channels["structured_response"] = TypedValue(algorithm.answer_format.load, "structured_response")
+
+    def add_step(self, name: str, step: Callable[[Any, Any, Run], Work[Update]]) -> None:
+        self.add_node(name, _Node(name, self.algorithm, step))
+
+    def add_choice(self, after: str, choose: Callable[[Any, Any], str], destinations: list[str]) -> None:
+        self.add_conditional_edges(after, _Edge(self.algorithm, choose), destinations)
+
+    def compile(self, checkpointer: Checkpointer = None, **options: Any) -> "Graph[Any, Any]":
+        if not isinstance(checkpointer, BaseCheckpointSaver | bool | None):
+            raise UsageError(
+                "checkpointer takes a LangGraph checkpointer, such as open_store(PATH), "
+                f"not {type(checkpointer).__name__}."
+            )
+        compiled = super().compile(checkpointer, **{**options, "name": options.get("name") or self.algorithm.name})
+        compiled.__class__ = Graph
+        return cast("Graph[Any, Any]", compiled)
+
+
+class _Node(Runnable[Any, Update]):
+    def __init__(self, name: str, algorithm: Algorithm, step: Callable[[Any, Any, Run], Work[Update]]) -> None:
+        self.name, self._algorithm, self._step = name, algorithm, step
+
+    async def _work(self, state: Mapping[str, Any], config: RunnableConfig | None) -> Update:
+        if config is None or CALLER not in config["configurable"]:
+            raise UsageError("A Forelook node runs only in its own graph. Add the whole graph as a node instead.")
+        check_format(state.get("forelook"))
+        # A new task must not inherit the spending or the limits of the one before it on this thread.
+        run = Run({} if self.name == "start" else state, config)
+        with nullcontext() if self._algorithm.lends_checkpointer else no_inherited_saver():
+            return await run.complete(self._step(self._algorithm, state, run))
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
+        return waiting.run(self._work(input, config))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
+        return await waiting.arun(self._work(input, config))
+
+
+class _Edge(Runnable[Any, str]):
+    """Given a plain function, LangGraph would send it to a thread under `ainvoke`."""
+
+    def __init__(self, algorithm: Algorithm, choose: Callable[[Any, Any], str]) -> None:
+        self.name, self._algorithm, self._choose = choose.__name__, algorithm, choose
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> str:
+        return self._choose(self._algorithm, input)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> str:
+        return self.invoke(input)
+
+
+class Graph(SyncDurableGraph, Generic[In, Out]):
+    """A compiled LangGraph graph, with the types of its input and its output."""
+
+    builder: Builder
+
+    if TYPE_CHECKING:
+        # LangGraph declares that `invoke` returns any dict.
+
+        @overload  # type: ignore[no-overload-impl]
+        def invoke(
+            self, input: In | str | Command[Any] | None, config: Any = None, *, version: Literal["v2"], **options: Any
+        ) -> GraphOutput[Out]: ...
+        @overload
+        def invoke(
+            self, input: In | str | Command[Any] | None, config: Any = None, *, stream_mode: StreamMode, **options: Any
+        ) -> Any: ...
+        @overload
+        def invoke(self, input: In | str | Command[Any] | None, config: Any = None, **options: Any) -> Out: ...
+
+        @overload  # type: ignore[no-overload-impl]
+        async def ainvoke(
+            self, input: In | str | Command[Any] | None, config: Any = None, *, version: Literal["v2"], **options: Any
+        ) -> GraphOutput[Out]: ...
+        @overload
+        async def ainvoke(
+            self, input: In | str | Command[Any] | None, config: Any = None, *, stream_mode: StreamMode, **options: Any
+        ) -> Any: ...
+        @overload
+        async def ainvoke(self, input: In | str | Command[Any] | None, config: Any = None, **options: Any) -> Out: ...
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
+        held: list[Callable[[], None]] = []
+        try:
+            input, config = waiting.run(self._prepare(input, config or {}, options, held))
+            yield from super().stream(input, config, **options)
+        finally:
+            for release in held:
+                release()
+
+    async def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
+        held: list[Callable[[], None]] = []
+        try:
+            input, config = await waiting.arun(self._prepare(input, config or {}, options, held))
+            async with aclosing(super().astream(input, config, **options)) as chunks:  # type: ignore[type-var]
+                async for chunk in chunks:
+                    yield chunk
+        finally:
+            for release in held:
+                await Call(release).arun()
+
+    async def _prepare(
+        self, input: Any, given: RunnableConfig, options: dict[str, Any], held: list[Callable[[], None]]
+    ) -> tuple[Any, RunnableConfig]:
+        """Everything that can be refused is refused here, before a checkpoint is written."""
+        algorithm, (address, saver) = self.builder.algorithm, self.effective(given)
+        nested = is_inside_a_node(address)
+        # A parent graph's context is its own, so only one that is passed to this graph counts.
+        overrides = algorithm.overrides(options.get("context"))
+        if input is not None and not isinstance(input, Command):
+            input = algorithm.accept(input, overrides, can_pause=saver is not None)
+        call = Invocation(self, algorithm, input, overrides, address, given.get("metadata", {}))
+        if saver:
+            if address.get("thread_id") is None:
+                raise UsageError('A graph with a checkpointer needs config={"configurable": {"thread_id": "..."}}.')
+            if isinstance(saver, Locking):
+                await lock_thread(saver, str(address["thread_id"]), address["checkpoint_ns"] if nested else "", held)
+            if not nested:
+                await call.fit_to_thread(saver)
+        own = without_checkpoint(given.get("configurable", {})) if call.at_latest else given.get("configurable", {})
+        kept = {OVERRIDES: json.dumps(call.overrides)} if call.overrides else {}
+        return call.input, {
+            **given,
+            "recursion_limit": _NO_RECURSION_LIMIT,
+            "configurable": {**own, CALLER: Caller(algorithm.name, time.time(), call.overrides, self.builder.gate)},
+            "metadata": {**given.get("metadata", {}), **kept},
+        }

@@ -1,0 +1,141 @@
+"""What an invocation means on a thread that may already hold a run: a new task, a resume, a fork or more budget."""
+
+import json
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Protocol, runtime_checkable
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.graph import START
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command
+
+from ..core.answer_format import AnswerFormat
+from ..core.errors import UsageError
+from ..core.formats import check_format
+from .langgraph_private import COPY, is_served, runs_next, without_checkpoint
+from .waiting import Call
+
+OVERRIDES = "forelook_overrides"
+"""The key in a checkpoint's metadata of the settings from `context`. A crash may come before `start` stores them."""
+
+
+class Algorithm(Protocol):
+    """What the runtime needs to know about a search or an agent."""
+
+    name: ClassVar[str]
+    continues_after: ClassVar[str]
+    """The node before the one that decides whether to stop. An ended run is continued as if it had just run."""
+    lends_checkpointer: ClassVar[bool]
+    """Whether a graph that one of the app's functions runs may store its own checkpoints on the run's thread."""
+    answer_format: AnswerFormat | None
+
+    @property
+    def adjustable(self) -> Collection[str]:
+        """The settings that may change when a run is resumed."""
+
+    def overrides(self, context: object) -> dict[str, Any]:
+        """The checked settings in a run's `context`."""
+
+    def accept(self, input: object, overrides: dict[str, Any], *, can_pause: bool) -> dict[str, Any]:
+        """A new task as the graph's input, or a `UsageError`."""
+
+    def check(self, settings: Mapping[str, Any]) -> None:
+        """Refuse settings that cannot be kept to."""
+
+
+@runtime_checkable
+class Locking(Protocol):
+    def hold(self, thread: str, part: str = "") -> Callable[[], None]:
+        """Lock a thread, or a subgraph's part of it, and return the function that releases it."""
+
+
+@dataclass
+class Invocation:
+    graph: CompiledStateGraph[Any, Any, Any, Any]
+    algorithm: Algorithm
+    input: Any
+    overrides: dict[str, Any]
+    address: dict[str, Any]
+    """The config's `configurable`."""
+    metadata: dict[str, Any]
+    """The caller's, which every checkpoint must carry: the command finds a run's options in the latest one."""
+    at_latest: bool = False
+    """Whether to go on from the thread's latest checkpoint, whichever one the config names."""
+
+    def _config(self, *, latest: bool) -> RunnableConfig:
+        address = without_checkpoint(self.address) if latest else self.address
+        return {"configurable": {**address, "thread_id": str(address["thread_id"])}, "metadata": self.metadata}
+
+    async def _read(self, saver: BaseCheckpointSaver[Any], *, latest: bool) -> CheckpointTuple | None:
+        saved: CheckpointTuple | None = await Call.method(saver, "get_tuple", self._config(latest=latest))
+        return saved
+
+    async def _write(self, values: dict[str, Any] | None, as_node: str) -> None:
+        await Call.method(self.graph, "update_state", self._config(latest=self.at_latest), values, as_node)
+        self.at_latest = True
+
+    async def fit_to_thread(self, saver: BaseCheckpointSaver[Any]) -> None:
+        """Refuse what the thread cannot do, and otherwise set the input and the checkpoint to go on from."""
+        thread, latest = str(self.address["thread_id"]), await self._read(saver, latest=True)
+        header = latest.checkpoint["channel_values"].get("forelook") if latest else None
+        check_format(header, f"Thread {thread!r}")
+        if header and header["graph"] != self.algorithm.name:
+            raise UsageError(f"Thread {thread!r} holds a {header['graph']} run. Use another thread, or that graph.")
+        if latest and self._is_retry(latest):
+            self.input, self.at_latest = None, True
+        if isinstance(self.input, dict):
+            return
+        # LangGraph forks from a checkpoint that is named, even the latest, and a fork has no receipts.
+        self.at_latest |= not latest or self.address.get("checkpoint_id") in (None, latest.checkpoint["id"])
+        saved = latest if self.at_latest else await self._read(saver, latest=False)
+        if saved is None:
+            raise UsageError(f"There is no run on thread {thread!r} to resume. Check the thread and the store.")
+        if not self.at_latest and self.input is not None and self.input.resume is not None:
+            # That pause was answered before, and LangGraph would take the old answer. A copy of it has none.
+            await self._write(None, COPY)
+        if runs_next(saved, START) or runs_next(saved, "start"):
+            self.overrides = {**json.loads(str(saved.metadata.get(OVERRIDES, "{}"))), **self.overrides}
+        elif self.overrides:
+            await self._adjust()
+
+    def _is_retry(self, latest: CheckpointTuple) -> bool:
+        """Whether a server is repeating the request of a run that had begun, as it does when a worker dies.
+
+        Taken at its word, that request would fork again and pay twice, or spend one approval on a second action.
+        """
+        run = self.address.get("run_id") if is_served(self.address) else None
+        return bool(run) and str(latest.metadata.get("run_id")) == str(run)
+
+    async def _adjust(self) -> None:
+        """Give a run new limits, and reopen it if a limit had ended it."""
+        state = await Call.method(self.graph, "get_state", self._config(latest=self.at_latest))
+        old, ended = state.values["settings"], state.values["stop_reason"]
+        changes = {name: value for name, value in self.overrides.items() if old.get(name, value) != value}
+        if fixed := changes.keys() - set(self.algorithm.adjustable):
+            raise UsageError(f"{min(fixed)} cannot change once a run has started. Start a new run for that.")
+        update, self.overrides = {"settings": {**old, **changes}}, {}
+        self.algorithm.check(update["settings"])
+        if changes and not ended:
+            command = self.input or Command()
+            self.input = replace(command, update={**(command.update or {}), **update})
+        elif changes and ended not in ("solved", "finished", "stuck"):
+            self.input = None
+            await self._write({**update, "stop_reason": None}, self.algorithm.continues_after)
+
+
+async def lock_thread(saver: Locking, thread: str, part: str, held: list[Callable[[], None]]) -> None:
+    """Take a lock without blocking the event loop, and without leaving it held if the wait is cancelled."""
+    abandoned = False
+
+    def take() -> None:
+        release = saver.hold(thread, part)
+        (release if abandoned else partial(held.append, release))()
+
+    try:
+        await Call(take)
+    except BaseException:
+        abandoned = True
+        raise

@@ -1,0 +1,118 @@
+"""Everything that Forelook relies on and LangGraph does not promise.
+
+No other module uses a private name of LangGraph's. `tests/test_langgraph_private.py` has a test for each name here,
+which fails if its meaning changes.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.runnables import RunnableConfig, ensure_config, patch_config
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph._internal._config import ensure_config as merge_with_ambient
+from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_TASK_ID, INTERRUPT
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.graph import START
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel._messages import StreamMessagesHandler
+
+COPY = "__copy__"
+"""As `update_state`'s node, this copies a checkpoint without its pending writes."""
+
+
+class SyncDurableGraph(CompiledStateGraph[Any, Any, Any, Any]):
+    """A graph that stores each checkpoint before it goes on, unless it is given `durability="exit"`."""
+
+    def _defaults(self, config: RunnableConfig, **options: Any) -> Any:
+        # Passed as an option, "sync" would be inherited by graphs that tools run, and break those with no saver.
+        *others, durability = super()._defaults(config, **options)
+        if durability != "exit":
+            durability = "sync" if self._resolve_checkpointer(config) else "async"
+        return *others, durability
+
+    def effective(self, config: RunnableConfig) -> tuple[dict[str, Any], BaseCheckpointSaver[Any] | None]:
+        """The `configurable` and the checkpointer that an invocation will use, with what a parent graph passes down."""
+        merged = merge_with_ambient(self.config, config)
+        saver = self._resolve_checkpointer(merged)
+        return merged["configurable"], saver if isinstance(saver, BaseCheckpointSaver) else None
+
+
+def is_inside_a_node(configurable: Mapping[str, Any]) -> bool:
+    return CONFIG_KEY_TASK_ID in configurable
+
+
+def is_served(configurable: Mapping[str, Any]) -> bool:
+    """Whether a server of LangGraph's API made this invocation."""
+    return "langgraph_auth_user" in configurable
+
+
+def saver_of_node(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+    saver = config["configurable"].get(CONFIG_KEY_CHECKPOINTER)
+    return saver if isinstance(saver, BaseCheckpointSaver) else None
+
+
+def graph_namespace(node_namespace: str) -> str:
+    """The namespace of a graph's checkpoints, from that of one of its running nodes."""
+    return node_namespace.rpartition("|")[0]
+
+
+def without_checkpoint(configurable: Mapping[str, Any]) -> dict[str, Any]:
+    """The address of the thread's latest checkpoint, whichever one was named."""
+    return {key: value for key, value in configurable.items() if key not in ("checkpoint_id", "checkpoint_map")}
+
+
+@contextmanager
+def _ambient(config: RunnableConfig) -> Iterator[None]:
+    """Set the config that Runnables inherit. A graph merges it with any that it is given."""
+    token = var_child_runnable_config.set(config)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+def no_inherited_saver() -> AbstractContextManager[None]:
+    """Graphs that are run inside this block store nothing on the node's checkpointer."""
+    return _ambient(patch_config(ensure_config(), configurable={CONFIG_KEY_CHECKPOINTER: None}))
+
+
+def no_message_stream() -> AbstractContextManager[None]:
+    """Models inside this block do not stream for the sake of `stream_mode="messages"`, and so report their usage."""
+    config = ensure_config()
+    if isinstance(callbacks := config.get("callbacks"), BaseCallbackManager):
+        config["callbacks"] = callbacks = callbacks.copy()
+        for handler in [each for each in callbacks.handlers if isinstance(each, StreamMessagesHandler)]:
+            callbacks.remove_handler(handler)
+    return _ambient(config)
+
+
+def runs_next(saved: CheckpointTuple, node: str) -> bool:
+    """Whether a node, or `START`, is the one to run after this checkpoint."""
+    return (node if node == START else f"branch:to:{node}") in saved.checkpoint["channel_values"]
+
+
+def pending_input(saved: CheckpointTuple) -> Mapping[str, Any]:
+    """The state's plain values, or the graph's input if that has not been applied yet."""
+    values: Mapping[str, Any] = saved.checkpoint["channel_values"]
+    return values.get(START, values)  # type: ignore[no-any-return]
+
+
+def is_interrupted(saved: CheckpointTuple) -> bool:
+    return any(channel == INTERRUPT for _, channel, _ in saved.pending_writes or ())
+
+
+class PostgresCursors:
+    """Mixed in ahead of `PostgresSaver`, this puts `guard` around every statement that the saver runs."""
+
+    def guard(self) -> AbstractContextManager[None]:
+        raise NotImplementedError
+
+    @contextmanager
+    def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
+        with self.guard(), super()._cursor(pipeline=pipeline) as cursor:  # type: ignore[misc]
+            yield cursor
+
+    def cursor(self) -> AbstractContextManager[Any]:
+        return self._cursor()

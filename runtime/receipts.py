@@ -1,0 +1,64 @@
+"""Receipts: each job's result, stored the moment it arrives.
+
+LangGraph saves a node's work only when the node returns, and saves parallel `Send`s in the background, so a kill can
+lose calls that were already paid for. A node here instead hands each result to the run's own checkpointer, as a
+pending write of the checkpoint that the node started from, and waits for that write before it frees the call's slot.
+LangGraph ignores writes that belong to no task, and a fork starts from a new checkpoint that has none.
+"""
+
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.runtime import ExecutionInfo
+from typing_extensions import TypedDict
+
+from ..core.budget import Bill
+from .langgraph_private import graph_namespace, saver_of_node
+from .waiting import Call
+
+_CHANNEL = "forelook:receipt"
+_NAMESPACE = uuid.UUID("5f0b7f0e-3c0b-4d0c-9a57-6f72656c6f6b")
+
+
+class Receipt(TypedDict, total=False):
+    key: str
+    result: Any
+    bill: Bill
+    seconds: float
+
+
+def receipts_in(saved: CheckpointTuple | None) -> Iterable[Receipt]:
+    return (value for _, channel, value in (saved and saved.pending_writes) or () if channel == _CHANNEL)
+
+
+def marks_a_side_effect(writes: Iterable[tuple[str, Any]]) -> bool:
+    """Whether these writes say that a tool which must not be repeated is about to run."""
+    return any(channel == _CHANNEL and "#started" in value["key"] for channel, value in writes)
+
+
+class Receipts:
+    """The receipts of one execution of one node. With no checkpointer nothing is kept."""
+
+    def __init__(self, config: RunnableConfig, node: ExecutionInfo) -> None:
+        self.found: dict[str, Receipt] = {}
+        self._saver = saver_of_node(config)
+        self._checkpoint: RunnableConfig = {
+            "configurable": {
+                "thread_id": str(node.thread_id),
+                "checkpoint_ns": graph_namespace(node.checkpoint_ns),
+                "checkpoint_id": node.checkpoint_id,
+            }
+        }
+
+    async def load(self) -> None:
+        if self._saver:
+            saved = await Call.method(self._saver, "get_tuple", self._checkpoint)
+            self.found = {receipt["key"]: receipt for receipt in receipts_in(saved)}
+
+    async def keep(self, receipt: Receipt) -> None:
+        if self._saver:
+            writer = str(uuid.uuid5(_NAMESPACE, receipt["key"]))
+            await Call.method(self._saver, "put_writes", self._checkpoint, [(_CHANNEL, receipt)], writer)

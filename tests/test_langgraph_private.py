@@ -1,0 +1,144 @@
+"""Each private name of LangGraph's that Forelook uses, against a plain graph. A failure means it has changed."""
+
+import re
+import threading
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import get_runtime
+from langgraph.types import Command, interrupt
+from typing_extensions import TypedDict
+
+from forelook.runtime import langgraph_private as private
+from forelook.testing import ScriptedModel
+from support.graphs import on
+from support.pages import ROOT
+
+
+class State(TypedDict, total=False):
+    said: str
+
+
+def graph_of(node, saver=None):
+    return StateGraph(State).add_node("only", node).add_edge(START, "only").compile(saver)
+
+
+def durable(graph):
+    graph.__class__ = private.SyncDurableGraph
+    return graph
+
+
+def test_no_other_module_uses_a_private_name():
+    private_names = (
+        r"langgraph[\w.]*\._|CONFIG_KEY|branch:to:|__copy__|__pregel|checkpoint_map|langgraph_auth|\._cursor"
+    )
+    sources = [file for folder in ROOT.glob("*/__init__.py") for file in folder.parent.rglob("*.py")]
+    users = [file.name for file in sources if re.search(private_names, file.read_text(encoding="utf-8"))]
+    assert users == ["langgraph_private.py"]
+
+
+def test_a_checkpoint_is_stored_before_the_next_node_starts():
+    started, early = threading.Event(), []
+
+    class Slow(InMemorySaver):
+        def put(self, config, checkpoint, metadata, versions):
+            if metadata["step"] == 0:
+                early.append(started.wait(0.3))
+            return super().put(config, checkpoint, metadata, versions)
+
+    for make in (durable, lambda graph: graph):
+        started.clear()
+        make(graph_of(lambda state: started.set(), Slow())).invoke({}, on("t"))
+    assert early == [False, True]
+
+
+def test_a_graph_inside_a_node_knows_that_and_inherits_the_saver_unless_detached():
+    saver, inner, seen = InMemorySaver(), durable(graph_of(lambda state: None)), []
+
+    def node(state, config):
+        address, inherited = inner.effective({})
+        seen.extend(
+            [
+                private.is_inside_a_node(address),
+                inherited.storage is saver.storage,
+                private.saver_of_node(config) is inherited,
+            ]
+        )
+        with private.no_inherited_saver():
+            seen.append(inner.effective({})[1] is None)
+
+    graph_of(node, saver).invoke({}, on("t"))
+    assert seen == [True] * 4
+    assert inner.effective(on("t")) == ({"thread_id": "t"}, None)
+    assert not private.is_inside_a_node({"thread_id": "t"})
+
+
+def test_a_call_can_be_kept_out_of_the_message_stream():
+    def node(state):
+        model = ScriptedModel(["shown", "hidden"])
+        model.invoke("t")
+        with private.no_message_stream():
+            model.invoke("t")
+
+    assert [message.text for message, _ in graph_of(node).stream({}, stream_mode="messages")] == ["shown"]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_node_can_find_the_checkpoint_that_it_started_from(nested):
+    saver, found = InMemorySaver(), []
+
+    def node(state):
+        info = get_runtime().execution_info
+        address = {"checkpoint_ns": private.graph_namespace(info.checkpoint_ns), "checkpoint_id": info.checkpoint_id}
+        found.append(saver.get_tuple({"configurable": {"thread_id": info.thread_id, **address}}))
+
+    graph_of(graph_of(node) if nested else node, saver).invoke({}, on("t"), durability="sync")
+    assert private.runs_next(found[0], "only")
+    assert bool(found[0].config["configurable"]["checkpoint_ns"]) == nested
+
+
+def test_a_checkpoint_tells_what_runs_next_and_what_waits():
+    saver = InMemorySaver()
+    graph_of(lambda state: interrupt("?"), saver).invoke({"said": "hello"}, on("t"))
+    paused, given = saver.list(on("t"))
+    facts = [
+        (private.runs_next(s, START), private.runs_next(s, "only"), private.is_interrupted(s)) for s in (given, paused)
+    ]
+    assert facts == [(True, False, False), (False, True, True)]
+    assert private.pending_input(given)["said"] == private.pending_input(paused)["said"] == "hello"
+
+
+def test_a_copy_of_an_answered_pause_takes_a_new_answer_and_an_address_can_lose_its_checkpoint():
+    graph = graph_of(lambda state: {"said": interrupt("?")}, InMemorySaver())
+    graph.invoke({}, on("t"))
+    pause = graph.get_state(on("t")).config
+    graph.invoke(Command(resume="first"), on("t"))
+    graph.update_state(pause, None, private.COPY)
+    latest = {"configurable": private.without_checkpoint({**pause["configurable"], "checkpoint_map": {"": "gone"}})}
+    assert graph.invoke(Command(resume="second"), latest) == {"said": "second"}
+
+
+def test_the_postgres_saver_runs_every_statement_through_the_guard():
+    postgres = pytest.importorskip("langgraph.checkpoint.postgres")
+
+    class Guarded(private.PostgresCursors, postgres.PostgresSaver):
+        def guard(self):
+            raise LookupError("guarded")
+
+    saver = Guarded(None)
+    address = {"configurable": {"thread_id": "t", "checkpoint_ns": "", "checkpoint_id": "1"}}
+    for statement in (
+        saver.setup,
+        lambda: saver.get_tuple(address),
+        lambda: saver.put_writes(address, [("a", 1)], "t"),
+    ):
+        with pytest.raises(LookupError, match="guarded"):
+            statement()
+
+
+def test_a_server_marks_the_runs_that_it_makes():
+    api = pytest.importorskip("langgraph_api")
+    source = (ROOT / api.__path__[0] / "models" / "run.py").read_text(encoding="utf-8")
+    assert private.is_served(dict.fromkeys(re.findall(r'configurable\["(\w+)"\] =', source)))
+    assert not private.is_served(on("t")["configurable"])

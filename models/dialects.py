@@ -1,7 +1,6 @@
 """The optional parts of a request in each provider's form, and the memory of which model refused which."""
 
 import re
-import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,12 +16,6 @@ _MENTIONS = {
     LOGPROBS: re.compile(r"logprob", re.IGNORECASE),
     SCHEMA: re.compile(r"response.format|output.(?:config|format)|schema|grammar|structured.output|guided", re.I),
 }
-
-
-def speaks_openai(chat: object) -> bool:
-    """Whether a chat model is langchain-openai's or built on it. If that was never imported, it cannot be."""
-    module = sys.modules.get("langchain_openai.chat_models.base")
-    return isinstance(chat, getattr(module, "BaseChatOpenAI", ()))
 
 
 @dataclass
@@ -50,22 +43,20 @@ _dialects: dict[tuple[str, str, str], Dialect] = {}
 
 def dialect_of(route: Route, request: Request) -> Dialect:
     """A server may refuse an app's schema and take Forelook's, so each app's schema is remembered apart."""
-    addresses = (getattr(route.chat, field, None) for field in ("openai_api_base", "anthropic_api_url", "base_url"))
-    address = next(filter(None, addresses), type(route.chat).__name__)
     schema = to_json(request.schema) if request.schema_in_words else ""
-    return _dialects.setdefault((str(address), route.name, schema), Dialect())
+    return _dialects.setdefault((route.address or type(route.chat).__name__, route.name, schema), Dialect())
 
 
 def wanted_options(route: Route, request: Request) -> list[str]:
     """The optional parts that a request could use and that this route's client can send."""
-    if speaks_openai(route.chat):
+    if route.speaks_openai:
         return [LOGPROBS] * request.logprobs + [SCHEMA] * bool(request.schema)
     return [SCHEMA] if request.schema_in_words and _schema_options(route, request) else []
 
 
 def request_options(route: Route, request: Request, sent: list[str]) -> dict[str, Any]:
     """The keywords for the route's client: the app's own, and those that ask for the optional parts."""
-    if not speaks_openai(route.chat):
+    if not route.speaks_openai:
         return {**route.options, **(_schema_options(route, request) if SCHEMA in sent else {})}
     # Given as `response_format`, a schema makes the client raise on a bad reply and lose its usage.
     body = dict(route.options.get("extra_body") or route.chat.extra_body or {})

@@ -160,8 +160,7 @@ class Model:
     def _failure(self, routes: list[Route], fault: Fault, error: BaseException, request: Request) -> ModelError:
         values = [value for route in routes for value in getattr(route.chat, "__dict__", {}).values()]
         secrets = [value.get_secret_value() for value in values if hasattr(value, "get_secret_value")]
-        address = getattr(routes[0].chat, "openai_api_base", None)
-        where = f" at {redact(address)}" if address else ""
+        where = f" at {redact(routes[0].address)}" if routes[0].address else ""
         detail = request.in_errors or describe(error, *secrets)[:300]
         failure = ModelError(f"The model {self.name}{where} {ADVICE[fault]}. ({detail})")
         failure._fault = fault

@@ -1,9 +1,12 @@
 """Seeing through `bind`, `with_config`, `with_retry` and `with_fallbacks` to the chat models inside them."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import merge_configs
@@ -25,11 +28,28 @@ class Route:
     retries: int = 0
     retries_on: Errors | Callable[[BaseException], bool] = ()
 
-    @property
+    @cached_property
     def name(self) -> str:
         names = (getattr(self.chat, field, None) for field in ("model_name", "model", "model_id"))
         bound = self.options.get("model")
         return next((name for name in (bound, *names) if isinstance(name, str)), type(self.chat).__name__)
+
+    @cached_property
+    def address(self) -> str:
+        """The server's, where the client tells it."""
+        known = (getattr(self.chat, field, None) for field in ("openai_api_base", "anthropic_api_url", "base_url"))
+        return str(next(filter(None, known), ""))
+
+    @cached_property
+    def speaks_openai(self) -> bool:
+        """Whether the chat model is langchain-openai's or built on it. If that was never imported, it cannot be."""
+        return isinstance(
+            self.chat, getattr(sys.modules.get("langchain_openai.chat_models.base"), "BaseChatOpenAI", ())
+        )
+
+    @cached_property
+    def is_sync_only(self) -> bool:
+        return getattr(type(self.chat), "_agenerate", None) is BaseChatModel._agenerate
 
     @property
     def profile(self) -> dict[str, Any]:

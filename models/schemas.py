@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.records import ToolSpec
+from ..core.text import to_json
 
 Schema = dict[str, Any]
 
@@ -38,6 +39,8 @@ def _arguments(tool: ToolSpec) -> Schema:
 
 def with_definitions(schema: Schema) -> Schema:
     """Move the `$defs` of schemas that were put inside this one to its top, which is where a `$ref` looks for them."""
+    if '"$ref"' not in to_json(schema):
+        return schema
     found: dict[str, Schema] = {}
 
     def lifted(part: Any) -> Any:

@@ -3,12 +3,10 @@
 from functools import partial
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from ..runtime.waiting import Call
-from .dialects import speaks_openai
 from .reply import Reply, reply_from
 from .routes import Route
 
@@ -24,10 +22,10 @@ async def send_once(
     config = route.config(config)
     message, usage = None, None
     try:
-        if speaks_openai(route.chat):
+        if route.speaks_openai:
             message, usage = await _generate(route.chat, messages, config, {**options, "timeout": timeout})
         else:
-            message = await _invoke(route.chat, messages, config, options, timeout)
+            message = await _invoke(route, messages, config, options, timeout)
     except (KeyError, TypeError) as error:
         if "'choices'" not in str(error):
             raise
@@ -49,9 +47,8 @@ async def _generate(
 
 
 def _invoke(
-    chat: Any, messages: list[BaseMessage], config: RunnableConfig, options: dict[str, Any], timeout: float
+    route: Route, messages: list[BaseMessage], config: RunnableConfig, options: dict[str, Any], timeout: float
 ) -> Call:
     # LangChain would run a sync-only model on the loop's small shared pool.
-    sync_only = getattr(type(chat), "_agenerate", None) is BaseChatModel._agenerate
-    ainvoke = None if sync_only else partial(chat.ainvoke, messages, config, **options)
-    return Call(partial(chat.invoke, messages, config, **options), ainvoke, timeout)
+    ainvoke = None if route.is_sync_only else partial(route.chat.ainvoke, messages, config, **options)
+    return Call(partial(route.chat.invoke, messages, config, **options), ainvoke, timeout)

@@ -4,11 +4,12 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, convert_to_messages
 
 from ..core.errors import UsageError
 from ..core.limits import TASK_CHARS
 from ..core.text import storable
+from ..models.request import as_message
 from ..prompts.conversation import attachments_of, role_of, text_of
 from .state import State
 
@@ -68,7 +69,7 @@ def conversation(state: State) -> list[BaseMessage]:
         while turns and isinstance(turns[-1], AIMessage) and turns[-1].tool_calls:
             turns.pop()  # A parent graph is running us for that call, which has no result yet.
         if not turns or (role_of(turns[-1]), text_of(turns[-1])) != ("user", state["task"]):
-            turns.append(HumanMessage(state["task"]))
+            turns.append(as_message(("user", state["task"])))
     return [*map(SystemMessage, state["system_prompt"]), *turns]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, merge_message_runs
+from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, merge_message_runs
 
 from ..core.records import Action
 from ..core.text import quoted
@@ -11,6 +11,8 @@ from . import Prompts, paragraphs
 
 Turn = tuple[str, str] | BaseMessage
 """A message, or a role and a text, which is cheaper to make."""
+
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "developer": "system", "function": "tool"}
 
 
 def text_of(message: BaseMessage) -> str:
@@ -22,7 +24,7 @@ def text_of(message: BaseMessage) -> str:
 
 def attachments_of(message: BaseMessage) -> list[Any]:
     """Its images and files. The other blocks of a model's message are reasoning and tool calls."""
-    if isinstance(message.content, str) or message.type == "ai":
+    if isinstance(message.content, str) or role_of(message) == "assistant":
         return []
     return [block for block in message.content if not _is_text(block)]
 
@@ -32,8 +34,8 @@ def _is_text(block: str | dict[str, Any]) -> bool:
 
 
 def role_of(message: BaseMessage) -> str:
-    role = getattr(message, "role", message.type)
-    return {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}.get(role, role)
+    role = message.role if isinstance(message, ChatMessage) else message.type
+    return _ROLES.get(role, role)
 
 
 def user_turn(text: str, attachments: Sequence[Any] = ()) -> Turn:

@@ -6,7 +6,7 @@ crash the node is run again from its top and is handed the saved results, so it 
 
 import math
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -52,6 +52,9 @@ class Job:
     @property
     def kind(self) -> str:
         return self.key.rpartition("/")[2]
+
+    def under(self, label: str) -> "Job":
+        return Job(f"{label}/{self.key}", self.work, self.paid, self.once)
 
     def __await__(self) -> Generator["Batch", list[Any], Any]:
         return (yield Batch([self]))[0]
@@ -99,7 +102,7 @@ async def gather(calls: Mapping[K, Work[T]]) -> dict[K, T]:
             for label, received in inbox.items():
                 try:
                     jobs = calls[label].send(received).jobs
-                    batches[label] = [replace(job, key=f"{label}.{turn}/{job.key}") for job in jobs]
+                    batches[label] = [job.under(f"{label}.{turn}") for job in jobs]
                 except StopIteration as end:
                     results[label] = end.value
             jobs = [job for batch in batches.values() for job in batch]

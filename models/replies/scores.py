@@ -54,9 +54,11 @@ _WAYS_TO_NAME_A_SCALE = (
     rf"(?:^|[(,.]|scored|rated|graded){_GAP}out of (?:a possible )?{_TOP}(?! (?!points|stars)\w)",  # rated out of 5
     rf"满分[为是: ]{{0,2}}{_TOP}|{_TOP}分制",
 )
+_SPEAKS_OF_A_SCALE = re.compile(r"(?i)[0-9/分]|scale|rated|scored|graded|being|best|high|top|max|perf|excel|of|stars")
+"""A quick test that spares most reasons the slow ones."""
 _TOP_OF_SCALE = re.compile("|".join(_WAYS_TO_NAME_A_SCALE), re.I | re.M)
 # Keys beside the score are compared without their generic words, so "maxScore" and "max_points" are both "max".
-_GENERIC = "score|rating|grade|points?|marks?|possible|[\\W_]"
+_GENERIC = re.compile(r"score|rating|grade|points?|marks?|possible|[\W_]")
 _SCALE_KEY = re.compile(r"max(?:imum)?|outof|maxvalue|scale(?:max|top)?|range|best|highest|denominator|满分")
 _FINAL_KEY = re.compile(r"(?:final|overall|total|adjusted|revised|corrected|updated|actual|new|最终|总分)*+")
 
@@ -68,7 +70,7 @@ def read_score(
     reply = split(text, cut=cut, prose_keys=_REASON_KEYS)
     names = (key.lower(), *(_SYNONYMS if key == "score" else ()))
     wanted = f'so send one JSON object whose "{key}" is a single number from {low:g} to {high:g}.'
-    prose = reply.prose.translate(_NARROW)
+    prose = "" if reply.prose.isspace() else reply.prose.translate(_NARROW)
     stated = list(_in_prose(prose, names, low, high))
     scores = {_score(value, high) for value, _ in stated}
     fields: dict[str, Any] = {}
@@ -95,6 +97,8 @@ def _in_prose(
     prose: str, names: tuple[str, ...], low: float, high: float
 ) -> Iterator[tuple[re.Match[str], int | None]]:
     """Each number that may be a score. If it is plainly the judge's own, the start of its clause comes with it."""
+    if not prose:
+        return
     label = rf"(?<![a-z/])(?:{'|'.join(map(re.escape, names))})(?: ?\([^()\n]{{1,20}}\))?{_LINK}"
     labelled = re.compile(rf"{label}\Z", re.I)
     own = re.compile(rf"[\s#_<\"'-]*+{_FILLER}(?:{_I_GIVE} *+|(?:{_I_GIVE} )?{label})", re.I)
@@ -137,6 +141,7 @@ def _reason_around(reply: SplitReply, value: re.Match[str], start: int) -> str:
 
 def _tops(text: str, fields: Mapping[str, Any], score: float) -> Iterator[float | None]:
     """The top of each scale that is named in the text, or under a key such as "max_points"."""
+    text = text if _SPEAKS_OF_A_SCALE.search(text) else ""
     yield from (_number(found[found.lastindex or 0]) for found in _TOP_OF_SCALE.finditer(text))
     for value in _VALUE.finditer(text):
         is_rating = (stars := text.startswith(" stars", value.end())) or _ENDING.match(text, value.end())
@@ -149,7 +154,7 @@ def _tops(text: str, fields: Mapping[str, Any], score: float) -> Iterator[float 
 
 def _under(keys: re.Pattern[str], fields: Mapping[str, Any]) -> list[Any]:
     """The values whose keys match, once words such as "score" and "points" are taken out of the keys."""
-    return [value for key, value in fields.items() if keys.fullmatch(re.sub(_GENERIC, "", key)) and value is not None]
+    return [value for key, value in fields.items() if keys.fullmatch(_GENERIC.sub("", key)) and value is not None]
 
 
 def _alone(value: object, high: float) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from .prose import check_surroundings, unwrapped
 from .reasoning import end_of_blocks, end_of_unopened_block
-from .syntax import Found, parse
+from .syntax import Found, parse, parse_strict
 from .values import CUT_OFF, Unreadable, check_size, lower_keys
 
 _OPENING = re.compile(r"\{|(?<!\w)\[")
@@ -38,7 +38,8 @@ class SplitReply:
         found = values[0]
         if any(other.value != found.value or other.fault for other in values[1:]):
             raise Unreadable("Your reply held several different answers, so send only one JSON value.")
-        check_surroundings(self.prose[: found.start], self.prose[found.end :], cut=self.cut, is_action=is_action)
+        if not self.prose.isspace():
+            check_surroundings(self.prose[: found.start], self.prose[found.end :], cut=self.cut, is_action=is_action)
         return found
 
     def remarks(self, found: Found) -> str:
@@ -65,6 +66,9 @@ def fields_of(value: object) -> dict[str, Any]:
 
 def split(text: str, *, cut: bool, prose_keys: Collection[str] = ()) -> SplitReply:
     check_size(text)
+    # The usual reply, read quickly. A backslash may be LaTeX's rather than JSON's, which only `parse` looks into.
+    if text.startswith("{") and "\\" not in text and (whole := parse_strict(text)):
+        return SplitReply(text, [whole], " " * len(text), cut)
     start = end_of_blocks(text)
     reply = _find_values(text[start:], cut, prose_keys)
     if not start and (start := end_of_unopened_block(reply.prose)):

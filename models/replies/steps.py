@@ -57,7 +57,7 @@ def read_step(
         raise Unreadable(found.fault)
     elif values and (not actions or len(values) > 1 or any(map(fields.get, NAME_KEYS))):
         actions.append(read_action(fields if isinstance(fields.get("action"), dict) else found.value, tools))
-    if hints_at_a_call(f"{before}\n{after}", tools):
+    if (prose := f"{before}\n{after}").strip() and hints_at_a_call(prose, tools):
         raise Unreadable(f"Your reply held a call that was not in your one JSON object, {WANTED}")
     if len(actions) > len(tool_calls):
         reply.only(values, is_action=True)

@@ -1,5 +1,6 @@
 """A JSON parser that forgives what has one meaning. Unlike a repair library, it never invents an ending."""
 
+import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -46,6 +47,27 @@ def parse(text: str, start: int = 0, prose_keys: Collection[str] = ()) -> Found:
         fault = CUT_OFF if parser.at == len(text) and str(error) == BROKEN else str(error)
         return Found(start, parser.at, parser.unclosed[0][0] if parser.unclosed else None, fault, parser.unclosed)
     return Found(start, parser.at, value)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) != len(pairs):
+        raise ValueError(REPEATED)
+    return members
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(BROKEN)
+
+
+_STRICT = json.JSONDecoder(object_pairs_hook=_unique, parse_int=Number, parse_float=Number, parse_constant=_no_constant)
+
+
+def parse_strict(text: str) -> Found | None:
+    """The value of a text that is valid JSON from end to end, and has too few brackets to be nested too deeply."""
+    try:
+        return Found(0, len(text), _STRICT.decode(text)) if text.count("{") + text.count("[") <= REPLY_NESTING else None
+    except ValueError:
+        return None
 
 
 def parse_whole(text: str) -> Any:

@@ -15,6 +15,7 @@ class Level:
     def __init__(self, search: Search, state: LatsState, nodes: list[Node]) -> None:
         self._search, self._stored = search, state
         self._stepped: set[int] = set()
+        self._attempts: dict[int, Attempt] = {}
         self.nodes = [Node(**node) for node in nodes]
         self.state: LatsState = {**state, "tree": list(state["tree"]), "snapshots": list(state["snapshots"])}
         self.state["level"] = [node["id"] for node in nodes]
@@ -26,10 +27,13 @@ class Level:
         return [node for node in self.nodes if node["status"] in statuses]
 
     def attempt(self, node: Node) -> Attempt:
-        return self._search.attempt(self.state, self.tree, node["id"])
+        if node["id"] not in self._attempts:
+            self._attempts[node["id"]] = self._search.attempt(self.state, self.tree, node["id"])
+        return self._attempts[node["id"]]
 
     def keep_snapshot(self, node: Node, snapshot: Any) -> None:
         snapshots = self.state["snapshots"]
+        self._attempts.pop(node["id"], None)
         self._stepped.update([node["id"], *range(len(snapshots), node["id"])])
         snapshots += [{"id": at} for at in range(len(snapshots), node["id"] + 1)]
         snapshots[node["id"]] = {"id": node["id"], "snapshot": snapshot}

@@ -77,10 +77,11 @@ def test_runs_that_start_together_download_once(models, requests):
     assert kept(models) == [path.name]
 
 
-def test_a_cache_of_version_1_is_used_without_the_network(models, requests):
+@pytest.mark.parametrize("spec", ["", "HuggingFaceTB/SmolLM2-1.7B-Instruct"])
+def test_a_cache_of_version_1_is_used_without_the_network(spec, models, requests):
     stored = models / "SmolLM2-1.7B-Instruct-31b70e2e-Q4_0.v1.gguf"
     stored.write_bytes(MODEL)
-    assert fetch(parse("")) == stored
+    assert fetch(parse(spec)) == stored
     assert requests == []
 
 
@@ -122,6 +123,16 @@ def test_too_little_room_is_found_before_the_download(monkeypatch, requests):
     with pytest.raises(ModelError, match=r"GB free.*FORELOOK_CACHE"):
         fetch(parse("me/repo/m.gguf"))
     assert [method for method, _ in requests] == ["HEAD"]
+
+
+def test_the_room_needed_counts_every_shard(monkeypatch):
+    pytest.importorskip("gguf")
+    source = parse("HuggingFaceTB/SmolLM3-3B")
+    for shard in ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"):
+        monkeypatch.setitem(FILES, f"/{source.repo}/resolve/{source.revision}/{shard}", bytes(1000))
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=2000))
+    with pytest.raises(ModelError, match="GB free"):
+        fetch(source)
 
 
 def test_a_disk_that_fills_up(monkeypatch, models):

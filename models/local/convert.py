@@ -1,4 +1,4 @@
-"""SmolLM2's safetensors as a quantised GGUF file, one tensor at a time and without torch."""
+"""A model's safetensors as a quantised GGUF file, one tensor at a time and without torch."""
 
 import json
 import math
@@ -11,54 +11,48 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
-FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
+from .sources import HubWeights
+from .weights import list_tensors
+
 _Kind = gguf.GGMLQuantizationType
 _ROWS_AT_ONCE = 64
 
 
-def convert(source: Path, target: Path, *, name: str, quantisation: str) -> None:
-    config, chat, tokenizer = (json.loads((source / file).read_bytes()) for file in FILES[:3])
-    tensors, start = _index(source / FILES[3])
+def convert(model: HubWeights, folder: Path, target: Path) -> None:
+    """Write `target` from the model's files, which were downloaded into `folder`."""
+    config = json.loads((folder / "config.json").read_bytes())
+    tensors = list_tensors(folder / file for file in model.weight_files)
+    # All the families that are converted name their tensors as Llama does.
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    kinds = {key: _kind(key, entry["shape"], getattr(_Kind, quantisation)) for key, entry in tensors.items()}
+    kinds = {key: _kind(key, tensor.shape, getattr(_Kind, model.quantisation)) for key, tensor in tensors.items()}
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
 
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, model.family.architecture)
     try:
-        writer.add_name(name)
-        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantisation}"])
+        writer.add_name(model.repo)
+        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{model.quantisation}"])
         _add_shape(writer, config)
-        _add_tokenizer(writer, config, tokenizer, chat["chat_template"])
-        for key, entry in tensors.items():
+        if model.family.architecture == "granite":
+            _add_granite_scales(writer, config)
+        _add_tokenizer(writer, config, json.loads((folder / "tokenizer.json").read_bytes()), model.family.pre_tokenizer)
+        writer.add_chat_template(_publishers_template(folder / model.family.publishers_template))
+        for key, tensor in tensors.items():
             renamed = names.get_name(key, try_suffixes=(".weight",))
-            if renamed is None or entry["dtype"] != "BF16":
+            if renamed is None:
                 raise ValueError(f"unexpected tensor {key}")
-            size = math.prod(gguf.quant_shape_to_byte_shape(entry["shape"], kinds[key]))
-            writer.add_tensor_info(renamed, entry["shape"], np.dtype(np.float32), size, raw_dtype=kinds[key])
+            size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kinds[key]))
+            writer.add_tensor_info(renamed, tensor.shape, np.dtype(np.float32), size, raw_dtype=kinds[key])
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         console = Console(stderr=True)
-        for key, entry in track(tensors.items(), "", console=console, transient=True, disable=not console.is_terminal):
-            shape = entry["shape"]
-            bits = np.fromfile(source / FILES[3], "<u2", math.prod(shape), offset=start + entry["data_offsets"][0])
-            bits = bits.reshape(shape)
+        for key in track(tensors, "", console=console, transient=True, disable=not console.is_terminal):
+            bits = tensors[key].read_bits()
             if count := heads.get(key.split(".")[-2]):
                 bits = _interleave(bits, count)
             writer.write_tensor_data(_quantise(bits, kinds[key]))
     finally:
         writer.close()
-
-
-def _index(path: Path) -> tuple[dict[str, Any], int]:
-    """A safetensors file's table of tensors, and where their data starts."""
-    with path.open("rb") as file:
-        length = int.from_bytes(file.read(8), "little")
-        if length > path.stat().st_size:
-            raise ValueError("not a safetensors file")
-        tensors = json.loads(file.read(length))
-    tensors.pop("__metadata__", None)
-    return tensors, 8 + length
 
 
 def _kind(key: str, shape: list[int], wanted: _Kind) -> _Kind:
@@ -93,16 +87,35 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any], template: str) -> None:
-    vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
-    tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+def _add_granite_scales(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    writer.add_attention_scale(config["attention_multiplier"])
+    writer.add_embedding_scale(config["embedding_multiplier"])
+    writer.add_residual_scale(config["residual_multiplier"])
+    writer.add_logit_scale(config["logits_scaling"])
+
+
+def _add_tokenizer(
+    writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any], pre_tokenizer: str
+) -> None:
+    tokens = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
+    for added in tokenizer["added_tokens"]:
+        # llama.cpp keeps both types in one piece as it reads, and leaves only CONTROL tokens out of a reply.
+        tokens[added["id"]] = (
+            added["content"],
+            gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED,
+        )
+    texts, types = zip(*(tokens[number] for number in range(config["vocab_size"])), strict=True)
+    merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
+    writer.add_tokenizer_pre(pre_tokenizer)
+    writer.add_token_list(texts)
+    writer.add_token_types(types)
     writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(template)
+
+
+def _publishers_template(path: Path) -> str:
+    text = path.read_text(encoding="utf-8")
+    return str(json.loads(text)["chat_template"]) if path.suffix == ".json" else text

@@ -24,14 +24,14 @@ def fetch(source: HubFile | HubWeights) -> Path:
 
 def _converted(source: HubWeights, scratch: Path) -> Path:
     require("gguf", "local")
-    from .convert import FILES, convert
+    from .convert import convert
 
     # The weights and their quantised copy, at up to a little over half the size, are on disk together.
-    _download(source.repo, FILES, source.revision, scratch, room=1.56)
+    _download(source.repo, source.weight_files, source.revision, scratch, room=1.56, small_files=source.settings_files)
     cache.say(f"Converting it to {source.quantisation}")
     made = scratch / "model.gguf"
     try:
-        convert(scratch, made, name=source.repo, quantisation=source.quantisation)
+        convert(source, scratch, made)
     except (ValueError, KeyError) as error:
         raise ModelError(f"The download of {source.repo} is damaged ({describe(error)}). Try again.") from None
     return made
@@ -45,18 +45,28 @@ def _ready_made(source: HubFile, scratch: Path) -> Path:
     return made
 
 
-def _download(repo: str, files: Sequence[str], revision: str | None, scratch: Path, *, room: float) -> None:
-    """The last file is the large one, and `room` times its size must be free."""
+def _download(
+    repo: str,
+    files: Sequence[str],
+    revision: str | None,
+    scratch: Path,
+    *,
+    room: float,
+    small_files: Sequence[str] = (),
+) -> None:
+    """`room` times the size of `files` must be free. `small_files` are downloaded too, but not measured."""
     # This import also sets the client's log level, so it has to come before _quiet.
     client = require("huggingface_hub.file_download", "local")
-    file = files[-1]
+    file = files[0]
     try:
         with _quiet():
-            # Unlike a download, this fails at once when there is no network.
-            size = client.get_hf_file_metadata(client.hf_hub_url(repo, file, revision=revision)).size or 0
+            size = 0
+            for file in files:
+                # Unlike a download, this fails at once when there is no network.
+                size += client.get_hf_file_metadata(client.hf_hub_url(repo, file, revision=revision)).size or 0
             cache.need_room(scratch, int(size * room))
             cache.say(f"Downloading {repo} ({size / 1e6:,.0f} MB, once) into {scratch.parent}")
-            for file in files:
+            for file in (*small_files, *files):
                 # A local_dir keeps gigabytes that are needed only once out of the client's own cache.
                 client.hf_hub_download(repo, file, revision=revision, local_dir=scratch)
     except ForelookError:

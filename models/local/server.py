@@ -22,7 +22,7 @@ from ...core.errors import ForelookError, ModelError, UsageError, redact, requir
 from ...core.text import one_line, visible
 from . import cache
 from .hub import fetch
-from .sources import Source, parse
+from .sources import HubWeights, Source, named_weights, parse
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class LocalServer:
     api_key: str = field(repr=False)
     window: int
     """The tokens that one request may use, prompt and reply together."""
+    calls_tools: bool = False
+    """Whether the model is shown a request's `tools`, and its calls come back as `tool_calls` and not as text."""
 
 
 _locks: dict[Source, threading.Lock] = {}
@@ -42,6 +44,12 @@ _running: dict[Source, tuple[LocalServer, "subprocess.Popen[bytes]"]] = {}
 def check(spec: str) -> None:
     """Raise a UsageError if the text after `local:` can't be served. Nothing is downloaded or started."""
     _check_packages(parse(spec))
+
+
+def calls_tools(spec: str) -> bool:
+    """What `serve(spec).calls_tools` would be. Nothing is downloaded or started."""
+    weights = named_weights(spec)
+    return weights is not None and weights.family.tool_template is not None
 
 
 def serve(spec: str) -> LocalServer:
@@ -55,8 +63,15 @@ def serve(spec: str) -> LocalServer:
             if _is_cold(source):
                 _check_engine()
             path = source if isinstance(source, Path) else fetch(source)
-            _running[source] = _start(path, cached=path is not source)
+            _running[source] = _start(path, _tool_template(source), cached=path is not source)
         return _running[source][0]
+
+
+def _tool_template(source: Source) -> str | None:
+    """Forelook's chat template for the model. With None, llama.cpp uses the one in the GGUF file."""
+    if isinstance(source, HubWeights) and source.family.tool_template:
+        return (Path(__file__).with_name("templates") / source.family.tool_template).read_text(encoding="utf-8")
+    return None
 
 
 def _is_cold(source: Source) -> bool:
@@ -78,7 +93,7 @@ def _check_engine() -> None:
         raise _engine_error(trial.stderr.decode(errors="replace").splitlines(), trial.returncode)
 
 
-def _start(path: Path, *, cached: bool) -> tuple[LocalServer, "subprocess.Popen[bytes]"]:
+def _start(path: Path, tool_template: str | None, *, cached: bool) -> tuple[LocalServer, "subprocess.Popen[bytes]"]:
     key = secrets.token_urlsafe(32)
     try:
         # Its own session keeps the terminal's Ctrl-C from it, so that calls in flight can finish.
@@ -100,7 +115,7 @@ def _start(path: Path, *, cached: bool) -> tuple[LocalServer, "subprocess.Popen[
         reader.start()
         # The key goes through the pipe because other users can read a command line.
         with suppress(BrokenPipeError):
-            process.stdin.write(json.dumps({"path": str(path), "key": key}).encode() + b"\n")
+            process.stdin.write(json.dumps({"path": str(path), "key": key, "template": tool_template}).encode() + b"\n")
         answer = process.stdout.readline()
         if not answer:
             status = process.wait()
@@ -110,7 +125,7 @@ def _start(path: Path, *, cached: bool) -> tuple[LocalServer, "subprocess.Popen[
     except BaseException:
         _stop(process)
         raise
-    return LocalServer(f"{ready['address']}/v1", key, ready["window"]), process
+    return LocalServer(f"{ready['address']}/v1", key, ready["window"], calls_tools=tool_template is not None), process
 
 
 def _keep_tail(stream: IO[bytes], log: deque[str]) -> None:

@@ -27,7 +27,9 @@ def main() -> None:
     import xllamacpp
 
     threading.Thread(target=_end_with_input, daemon=True).start()
-    server = xllamacpp.Server(_parameters(xllamacpp.CommonParams(), settings["path"], settings["key"]))
+    server = xllamacpp.Server(
+        _parameters(xllamacpp.CommonParams(), settings["path"], settings["key"], settings["template"])
+    )
     address = server.listening_address
     print(json.dumps({"address": address, "window": _window(address, settings["key"])}), file=answer, flush=True)
     # A fork of the parent keeps the input open, so its end is not the only sign to watch for.
@@ -42,8 +44,10 @@ def _end_with_input() -> None:
     os._exit(0)
 
 
-def _parameters(params: Any, path: str, key: str) -> Any:
+def _parameters(params: Any, path: str, key: str, template: str | None) -> Any:
     params.model.path = path
+    if template:
+        params.chat_template = template
     params.model_alias = {"local"}
     params.hostnames = ["127.0.0.1"]
     params.port = 0

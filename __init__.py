@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .actors.middleware import PreActMiddleware as PreActMiddleware
     from .core.budget import Budget as Budget
     from .core.budget import Usage as Usage
     from .core.candidate import Node as Node
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that `forelook --help` does not wait for LangGraph.
 _EXPORTS = {
+    "actors.middleware": ("PreActMiddleware",),
     "core.budget": ("Budget", "Usage"),
     "core.candidate": ("Node",),
     "core.errors": ("ForelookError", "ModelError", "StoreError", "ThreadBusyError", "UsageError"),

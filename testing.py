@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import Runnable
 from pydantic import Field
 
 from .core.text import to_json
@@ -33,6 +34,10 @@ class FunctionModel(BaseChatModel):
     @property
     def _llm_type(self) -> str:
         return "forelook-test"
+
+    def bind_tools(self, tools: Sequence[Any], **options: Any) -> Runnable[Any, AIMessage]:
+        """For `tool_calling="native"`, where a reply is an `AIMessage` with `tool_calls`."""
+        return self.bind(tools=tools, **options)
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **options: Any) -> ChatResult:
         prompt = self._record(messages)

@@ -1,91 +1,108 @@
 """Asking for an action as JSON in the reply's text, which any model can do."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
-from langchain_core.messages import BaseMessage
-
-from ..core.errors import ModelError
-from ..core.records import ToolSpec
 from ..core.step import Step
+from ..core.text import clip, quoted, to_json
 from ..models import local_tuning, schemas
-from ..models.ask import TooLong, ask
-from ..models.model import Model
-from ..models.replies import StepReply, read_step
+from ..models.replies import read_step
 from ..models.reply import Reply, estimate_tokens
 from ..models.request import Request
 from ..prompts import Prompts, paragraphs, quoting
-from ..prompts.conversation import Conversation, text_of, with_text
-from .history import history
+from ..prompts.conversation import Conversation, Turn, attachments_of, text_of, user_turn, with_text
+from .base import Actor, Decision, Situation, is_confronted
+from .history import BLOCK, Same, fitted, looking_back
+from .transcript import results_of
 
-_UNKNOWN_WINDOW = 32_000
-_LEAST_ROOM = 100
-
-
-@dataclass
-class Situation:
-    """What the model needs to know to choose its next action."""
-
-    task: str
-    messages: list[BaseMessage]
-    opening: str
-    """What the environment showed at the start of the trial."""
-    lessons: list[str]
-    steps: list[Step]
-    settings: Mapping[str, Any]
-    room: int | None
-    """The tokens that history may take up. The actor lowers it when the model refuses a prompt as too long."""
+PROMPTS = frozenset(
+    {"agent", "tools", "example_sql", *(f"field_{name}" for name in ("comparison", "thought", "action", "predictions"))}
+)
+"""The prompts that only this actor uses."""
 
 
-class TextActor:
-    def __init__(self, model: Model, tools: Sequence[ToolSpec], prompts: Prompts) -> None:
-        self._model, self._tools, self._prompts = model, tools, prompts
+class TextActor(Actor):
+    @property
+    def unreadable(self) -> str:
+        return self._prompts("unreadable")
 
-    async def choose(self, situation: Situation) -> StepReply:
-        """Raises `BudgetSpent`, or `Unanswered` if no action could be read."""
-        while True:
-            request, used = self._request(situation)
-            try:
-                return await ask(self._model, request, self._read, self._prompts)
-            except TooLong as problem:
-                situation.room = min(used, situation.room or used) // 2
-                if situation.room < _LEAST_ROOM:
-                    raise ModelError(f"{problem} Shorten the task, or use a model with a larger window.") from None
+    def _read(self, situation: Situation, reply: Reply) -> Decision:
+        return Decision([read_step(reply["text"], self._world.tools, cut=reply["cut"], tool_calls=reply["tool_calls"])])
 
-    def _read(self, reply: Reply) -> StepReply:
-        return read_step(reply["text"], self._tools, cut=reply["cut"], tool_calls=reply["tool_calls"])
-
-    def _request(self, situation: Situation) -> tuple[Request, int]:
-        """The request, and the tokens that history takes up in it."""
-        prompts, settings, steps = self._prompts, situation.settings, situation.steps
-        fields = {"thought": schemas.REMARK} if settings["style"] != "act" else {}
-        fields["action"] = schemas.action(self._tools)
-        if settings["style"] == "preact":
-            fields["predictions"] = schemas.PREDICTIONS
-        compares = settings["style"] == "preact" and settings["reflect"] == "inline"
-        described = "\n".join(prompts(f"field_{name}") for name in ["comparison"] * compares + list(fields))
-        keys = [*fields, *["matched", "reflection"] * compares]
-        example = local_tuning.worked_example(prompts, self._tools, keys) if self._model._is_small else []
-        if steps and is_confronted(settings, steps[-1]):
-            fields = {**schemas.comparison(len(steps[-1]["predictions"])), **fields}
-
-        system = prompts("agent", tools=prompts("tools", tools=quoting.tools(self._tools)), fields=described)
+    async def _request(self, situation: Situation) -> tuple[Request, int]:
+        prompts, settings, replies = self._prompts, situation.settings, situation.replies
+        to_compare = len(replies[-1][0]["predictions"]) if replies and is_confronted(settings, replies[-1][0]) else 0
+        system, example, schema = self._instructions(settings["style"], settings["reflect"], to_compare)
         task = quoting.task(prompts, situation.task, situation.opening, situation.lessons)
         others = (text for text in map(text_of, situation.messages) if text != situation.task)
-        fixed = sum(map(estimate_tokens, (system, task, *others, *(text for _, text in example))))
-        free = max(_LEAST_ROOM, int((self._model._window or _UNKNOWN_WINDOW) * 0.85) - fixed)
-        older, recent = history(prompts, settings, steps, min(free, situation.room or free))
-        turns = [
-            *Conversation(situation.messages).for_worker(prompts, system, paragraphs(task, older), example),
-            *recent,
-        ]
-        if steps and len(steps) + 1 == settings["max_steps"]:
+        room = self._room(situation, system, task, *others, *(text for _, text in example))
+
+        def render(index: int) -> tuple[tuple[str, str], int]:
+            steps = Same(replies[index][0], replies[index - 1][0] if index else None)
+            return _exchange(prompts, steps, settings["reflect"], situation.remembers_predictions(index), room)
+
+        shortened, pairs, used = fitted(replies, render, room)
+        # Clients spend time on each message, so the older part of a long history goes as one text.
+        merged = max(0, min(len(pairs) - 1, (len(replies) // BLOCK - 1) * BLOCK - (len(replies) - len(pairs))))
+        older = "\n".join([*[shortened] * bool(shortened), *(f"{said}\n{seen}" for said, seen in pairs[:merged])])
+        opening = paragraphs(task, older and prompts("earlier_steps", steps=older))
+        turns: list[Turn] = Conversation(situation.messages).for_worker(prompts, system, opening, example)
+        for (said, seen), (step,) in zip(pairs[merged:], replies[len(replies) - len(pairs) + merged :], strict=True):
+            attached = [block for result in results_of(situation.transcript, step) for block in attachments_of(result)]
+            turns += [("assistant", said), user_turn(seen, attached)]
+        if situation.is_last_step:
             turns[-1] = with_text(turns[-1], prompts("last_step"))
-        used = estimate_tokens(older) + sum(estimate_tokens(text) for _, text in recent)
-        return Request("step", turns, schemas.with_definitions(schemas.record(**fields))), used
+        return Request("step", turns, schema), used
+
+    @cached_property
+    def _instructions(self) -> Any:
+        return lru_cache(self._write_instructions)
+
+    def _write_instructions(
+        self, style: str, reflect: str, to_compare: int
+    ) -> tuple[str, list[tuple[str, str]], schemas.Schema]:
+        """The system prompt, any worked example, and the schema of a reply that reports on `to_compare` predictions."""
+        prompts, tools = self._prompts, self._world.tools
+        fields = {"thought": schemas.REMARK} if style != "act" else {}
+        fields["action"] = schemas.action(tools)
+        if style == "preact":
+            fields["predictions"] = schemas.PREDICTIONS
+        compares = style == "preact" and reflect == "inline"
+        described = "\n".join(prompts(f"field_{name}") for name in ["comparison"] * compares + list(fields))
+        system = prompts("agent", tools=prompts("tools", tools=quoting.tools(tools)), fields=described)
+        keys = [*fields, *["matched", "reflection"] * compares]
+        example = local_tuning.worked_example(prompts, tools, keys) if self._model._is_small else []
+        comparison = schemas.comparison(to_compare) if to_compare else {}
+        return system, example, schemas.with_definitions(schemas.record(**comparison, **fields))
 
 
-def is_confronted(settings: Mapping[str, Any], step: Step) -> bool:
-    """Whether the next call is shown this step's predictions beside its observation, and asked how they fared."""
-    return bool(step["predictions"]) and settings["reflect"] == "inline" and settings["keep_predictions"] != 0
+@lru_cache(maxsize=1024)
+def _exchange(prompts: Prompts, steps: Same, reflect: str, remembered: bool, room: int) -> tuple[tuple[str, str], int]:
+    """What the model said at a step and what it then saw, and their tokens. Every later step needs them again."""
+    step, before = steps.records
+    said = _said(step, before if reflect == "inline" else None, remembered)
+    seen = clip(step["observation"] or "", max(200, 2 * room))
+    if step.get("approval") != "reject":  # A person's reason is to be heeded, so it is not marked as data.
+        parts = [looking_back(prompts, step, reflect, remembered), quoted("observation", seen)]
+        seen = paragraphs(*(parts if reflect == "inline" else parts[::-1]), _advice(prompts, step))
+    return (said, seen), estimate_tokens(said) + estimate_tokens(seen)
+
+
+def _said(step: Step, before: Step | None, remembered: bool) -> str:
+    """A step in the form in which the model is asked to write one."""
+    fields: dict[str, Any] = {}
+    if before and before["surprise"] is not None:
+        fields = {"matched": before["matched"], "reflection": before["reflection"] or ""}
+    fields |= {"thought": step["thought"]} if step["thought"] else {}
+    fields |= {"action": step["action"]}
+    fields |= {"predictions": step["predictions"]} if remembered and step["predictions"] else {}
+    return clip(to_json(fields), 8000)
+
+
+def _advice(prompts: Prompts, step: Step) -> str:
+    """Small models do what the last line says. Without one they repeat their query instead of finishing."""
+    if step["action"] is None:
+        return ""
+    if step["repeats"] > 1:
+        return prompts("repeating")
+    return prompts("after_error" if (step["observation"] or "").startswith("Error:") else "after_observation")

@@ -84,6 +84,7 @@ def play(record: dict[str, Any], strategy: Beam | BestFirst | MCTS, verified: bo
     verify = (lambda attempt: makes_24(attempt.task, attempt.text)) if verified else None
     graph = create_lats(log.propose, log.judge, strategy=strategy, env=Steps(), verify=verify, concurrency=1)
     answer = graph.invoke({"task": log.numbers})["answer"]
+    assert answer is not None
     return Result(makes_24(log.numbers, answer.splitlines()[-1]), log.calls)
 
 

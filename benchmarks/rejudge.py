@@ -38,7 +38,9 @@ class Replay:
         """Two passages have too few scores to grade a pick by, and are left out."""
         shuffled = {text: chance.sample(scores, 5) for text, scores in pool.items() if len(scores) == 5}
         self._unseen = {text: scores[:3] for text, scores in shuffled.items()}
-        return fmean(shuffled[self._graph.invoke({"task": "Write a coherent passage."})["answer"]][3:])
+        answer = self._graph.invoke({"task": "Write a coherent passage."})["answer"]
+        assert answer is not None
+        return fmean(shuffled[answer][3:])
 
 
 def measure(data: Path, setup: str) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from typing import Any
 from ..core.answer_format import AnswerFormat
 from ..core.errors import UsageError
 from ..environments.steps import Steps
-from ..environments.tools import as_environment
+from ..environments.world import as_environment
 from .actions import ActionKind
 from .base import Kind
 from .drafts import DraftKind, TypedDraftKind

@@ -5,25 +5,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..actors.call_notes import NotedTools
 from ..core.answer_format import AnswerFormat
 from ..core.candidate import Node
 from ..core.errors import UsageError
 from ..core.records import Action, Attempt, Outcome
 from ..environments.arguments import BadAction
 from ..environments.base import Environment
-from ..environments.stepping import FINISH, World, models_of
+from ..environments.stepping import FINISH, ToolCall, ToolOutcome, models_of
+from ..environments.world import World
 from ..models import schemas
-from ..models.replies import read_action
+from ..models.replies import holds_a_call, read_action, read_draft, read_native_call, read_step
 from ..models.reply import Reply
+from ..models.request import Request
 from ..prompts import paragraphs, quoting
+from ..prompts.conversation import Conversation
 from ..proposers.base import Brief
 from ..search.tree import Tree
 from .base import PathKind
+
+_JSON_PROMPTS = {"propose", "propose_apart", "propose_list", "propose_one", "form_action", "form_predictions", "tools"}
 
 
 class ActionKind(PathKind):
     form = "form_action"
     can_be_sampled = False
+    uses_tools = True
 
     def __init__(self, env: Environment, answer_format: AnswerFormat | None) -> None:
         if not env.can_branch:
@@ -32,18 +39,24 @@ class ActionKind(PathKind):
                 "really act. Use create_preact, Tools(..., side_effects=False) or Database(..., scratch=True)."
             )
         self._world, self._format, self.models = World(env, answer_format), answer_format, models_of(env)
+        for tools in self._world.toolboxes:
+            tools._check_injections(["messages"])
+        self._offers: dict[bool, NotedTools] = {}
 
     async def reset(self, task: str) -> Outcome:
         return await self._world.reset(task)
 
     async def examine(self, node: Node, attempt: Attempt) -> tuple[Node, Outcome | None]:
-        outcome, answer = await self._world.take_action(attempt.snapshot, Action(**node["action"]))
+        call = ToolCall(f"call_{node['id']}", {"messages": attempt.messages})
+        outcome, answer = await self._world.take_action(attempt.snapshot, Action(**node["action"]), call)
         assert outcome is not None, "an environment that can branch is safe to repeat"
         found = Node(observation=outcome.observation, reward=outcome.reward, done=outcome.done)
         if answer is not None:
             found["answer"] = answer
         elif outcome.key is not None:
             found["key"] = outcome.key
+        if isinstance(outcome, ToolOutcome) and outcome.done and not self._format:  # Its result is the answer.
+            found["answer"] = outcome.observation
         return found, outcome
 
     def attempt(self, task: Attempt, path: Sequence[Node], snapshot: Any) -> Attempt:
@@ -94,5 +107,38 @@ class ActionKind(PathKind):
     def show_parent(self, brief: Brief) -> str:
         return paragraphs(super().show_parent(brief), brief.prompts("last_step") if brief.last_level else "")
 
+    def _offer(self, brief: Brief) -> NotedTools | None:
+        """The tools to bind, unless the model cannot call them or the app has its own words for asking in JSON."""
+        if not brief.native or brief.prompts.replaced & _JSON_PROMPTS:
+            return None
+        if brief.predict not in self._offers:
+            *tools, finish = self._world.tools
+            self._offers[brief.predict] = NotedTools(tools, ["predictions"] * brief.predict, brief.prompts, [finish])
+        return self._offers[brief.predict]
+
+    def list_request(self, brief: Brief) -> Request:
+        if (offer := self._offer(brief)) is None:
+            return super().list_request(brief)
+        prompts, attempt = brief.prompts, brief.attempt
+        several = prompts("propose_alternatives", count=brief.count) if brief.count > 1 else ""
+        task = quoting.task(prompts, attempt.task, brief.opening, attempt.lessons)
+        user = paragraphs(task, self.show_parent(brief), several)
+        turns = Conversation(attempt.messages).for_worker(prompts, prompts("propose_calls"), user)
+        return Request("candidates", turns, tools=offer.toolset)
+
     def listed_values(self, brief: Brief, reply: Reply) -> Sequence[Any]:
-        return reply["tool_calls"] if reply["tool_calls"] and not reply["cut"] else super().listed_values(brief, reply)
+        tools, offer, text = self._world.tools, self._offer(brief), reply["text"]
+        if reply["tool_calls"]:
+            actions = [read_native_call(call, tools, cut=reply["cut"]) for call in reply["tool_calls"]]
+        elif offer is None or '"candidates"' in text:
+            return super().listed_values(brief, reply)
+        elif holds_a_call(text, tools) or reply["cut"]:
+            actions = [read_step(text, tools, cut=reply["cut"]).action]
+        else:
+            actions = [Action(FINISH.name, {"answer": read_draft(text)})]
+        if offer is None:
+            return actions
+        return [
+            {"action": each.action, "predictions": each.predictions} if each.predictions else each.action
+            for each in map(offer.split, actions)
+        ]

@@ -30,6 +30,7 @@ class Kind(ABC):
     """The name of the prompt that describes a list of such candidates."""
     can_be_sampled: ClassVar[bool] = True
     """Whether an ordinary reply can be a candidate."""
+    uses_tools: ClassVar[bool] = False
     models: tuple[Model, ...] = ()
     """One entry for each call that `examine` usually takes."""
 

@@ -78,6 +78,7 @@ def tree_lines(output: Mapping[str, Any]) -> Iterator[Text]:
 
 def step_lines(output: Mapping[str, Any], first: int = 0) -> Iterator[Text]:
     steps, lessons = output.get("steps", ()), output.get("lessons", ())
+    lessons = lessons[output.get("forelook", {}).get("given_lessons", 0) :]
     for step in steps[first:]:
         if step["id"] and step["trial"] > steps[step["id"] - 1]["trial"]:
             yield lesson_line(step["trial"] - 1, lessons[step["trial"] - 2])
@@ -95,7 +96,8 @@ def plan_lines(step: Any) -> Iterator[Text]:
     for number, prediction in enumerate(step["predictions"], 1):
         then = f" -> {one_line(prediction['then'], 100)}" if prediction["then"] else ""
         style = "green" if step.get("matched") == number else ""
-        yield styled((f"   predicted  ({number}) {one_line(prediction['if'], 100)}{then}", style))
+        kind = f"[{prediction['outcome']}] " if "outcome" in prediction else ""
+        yield styled((f"   predicted  ({number}) {kind}{one_line(prediction['if'], 100)}{then}", style))
 
 
 def observation_line(observation: str) -> Text:
@@ -104,7 +106,8 @@ def observation_line(observation: str) -> Text:
 
 def comparison_line(step: Mapping[str, Any]) -> Text:
     verdict = ("surprise   ", "yellow") if step["surprise"] else (f"came true  ({step['matched']}) ", "green")
-    return styled("   ", verdict, (one_line(step["reflection"] or "", 200), "dim"))
+    why = step["reflection"] or ("No prediction named this kind of outcome." if step.get("foreseen") is False else "")
+    return styled("   ", verdict, (one_line(why, 200), "dim"))
 
 
 def lesson_line(trial: int, lesson: str) -> Text:

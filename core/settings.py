@@ -54,6 +54,9 @@ class SearchSettings(Limits):
 
 
 class AgentSettings(Limits):
+    tool_calling: Annotated[
+        Literal["auto", "native", "text"], Setting("The model's own tool calls, or JSON in its text.")
+    ]
     style: Annotated[Literal["preact", "react", "act"], Setting("Predict and think, think, or only act.")]
     keep_predictions: Annotated[
         int, Setting("The steps whose predictions stay in the prompt. Default: all.", 0, 100_000, optional=True)
@@ -99,7 +102,7 @@ def checked(declarations: Declarations, values: Mapping[str, Any]) -> dict[str, 
     return known
 
 
-def context_schema(name: str, declarations: Declarations) -> Any:
+def settings_schema(name: str, declarations: Declarations) -> Any:
     from typing_extensions import TypedDict
 
     fields = {key: _annotation(*declaration) for key, declaration in declarations.items()}
@@ -107,14 +110,20 @@ def context_schema(name: str, declarations: Declarations) -> Any:
 
 
 def settings_in(declarations: Declarations, context: object) -> dict[str, Any]:
-    """The settings in a run's `context`. Other keys are the app's own, unless they look like a misspelt setting."""
+    """The settings in a run's `context`. Its other keys are the app's own."""
     values = context if isinstance(context, Mapping) else getattr(context, "__dict__", {})
-    for name in values.keys() - declarations.keys():
-        close = difflib.get_close_matches(str(name), declarations, n=1, cutoff=0.88)
-        if name == "calls" or type(values[name]).__name__ == "Budget":
-            close = ["max_calls"]
-        if close:
-            raise UsageError(f"There is no setting {name!r}. Did you mean {close[0]!r}?")
+    unknown = {name: _setting_meant(declarations, name, values[name]) for name in values.keys() - declarations.keys()}
+    for name, meant in unknown.items():
+        # Beside keys that are plainly the app's, only a misspelt limit is worth refusing: it would cost money.
+        if meant and (meant in declared(Limits) or all(unknown.values())):
+            raise UsageError(f"There is no setting {name!r}. Did you mean {meant!r}?")
     # A form sends null for a field left empty, which must not lift a limit.
     given = {name: value for name, value in values.items() if value is not None or name == "keep_predictions"}
     return checked(declarations, given)
+
+
+def _setting_meant(declarations: Declarations, name: object, value: object) -> str | None:
+    if name == "calls" or type(value).__name__ == "Budget":
+        return "max_calls"
+    close = difflib.get_close_matches(str(name), declarations, n=1, cutoff=0.88)
+    return close[0] if close and isinstance(value, bool) == (declarations[close[0]][0] is bool) else None

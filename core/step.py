@@ -1,5 +1,7 @@
 """One step of an agent, as it is stored and as the output shows it."""
 
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -24,7 +26,22 @@ class Step(TypedDict, total=False):
     answer: str
     approval: str
     calls: int
+    outcome: str
+    foreseen: bool
+    reported: bool
+    reply: int
+    call_id: str
 
 
 def action_text(step: Step) -> str:
     return str(Action(**step["action"])) if step["action"] else "(no readable action)"
+
+
+def by_reply(steps: Sequence[Step]) -> list[list[Step]]:
+    """The steps in groups, one for each reply of the model. The calls of one reply are made side by side."""
+    return [list(group) for _, group in groupby(steps, lambda step: step.get("reply", step["id"]))]
+
+
+def self_report(step: Step) -> bool | None:
+    """Whether the model said that a prediction came true. In format 1, `surprise` held nothing but that."""
+    return step.get("reported", None if "outcome" in step or step["surprise"] is None else not step["surprise"])

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Sequence
 from typing import Any
 
+from ..core.predictions import outcome_of
 from ..core.records import Action, Outcome, ToolSpec
 
 
@@ -31,6 +32,10 @@ class Environment(ABC):
     def safe_to_repeat(self, action: Action) -> bool:
         """Whether an action that was running at a crash may be run again unasked."""
         return self.can_branch
+
+    def _outcome_of(self, observation: str) -> str:
+        """Which kind an observation is, for checking predictions: "ok", "empty" or "error"."""
+        return outcome_of(observation)
 
     def changed(self, before: Any, after: Any) -> bool:
         """Whether a step had an effect that its observation may not show. An agent that has none is stuck."""

@@ -93,5 +93,8 @@ class Database(Environment):
     def step(self, snapshot: Any, action: Action) -> Outcome:
         return observe(self._engine, snapshot, action.text, writes=self._writable)
 
+    def _outcome_of(self, observation: str) -> str:
+        return "empty" if observation.endswith("(0 rows)") else super()._outcome_of(observation)
+
     def safe_to_repeat(self, action: Action) -> bool:
         return self.can_branch or _is_read(action.text)

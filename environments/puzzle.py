@@ -17,7 +17,7 @@ from ..models.replies import Unreadable, is_refusal_text, read_draft, read_objec
 from ..models.reply import Reply
 from ..models.request import Request
 from ..prompts import Overrides, Prompts, paragraphs
-from .stepping import FINISH, JobEnvironment
+from .stepping import FINISH, JobEnvironment, ToolCall
 
 T = TypeVar("T")
 
@@ -97,7 +97,7 @@ class Puzzle(JobEnvironment):
     def changed(self, before: Any, after: Any) -> bool:
         return bool(before["reached"] != after["reached"])
 
-    async def perform(self, snapshot: Any, action: Action) -> Outcome | None:
+    async def perform(self, snapshot: Any, action: Action, call: ToolCall) -> Outcome | None:
         if self._is_over(snapshot):
             return Outcome(_SAID[self._language][None], snapshot, done=True, reward=self.score(snapshot))
         question = storable(clip(" ".join(action.text.split()), _QUESTION_CHARS))

@@ -1,27 +1,48 @@
-"""Resetting an environment and taking an action in it, as the graphs do."""
+"""Taking one action in an environment, as jobs that a run budgets and saves."""
 
 import json
 import numbers
 from abc import abstractmethod
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.answer_format import AnswerFormat, InvalidAnswer
+from langchain_core.messages import BaseMessage
+from langgraph.types import Command
+
 from ..core.errors import mask
 from ..core.limits import OBSERVATION_CHARS
 from ..core.records import Action, Outcome, ToolSpec
 from ..core.text import clip, storable, to_json
-from ..models import schemas
 from ..models.model import Model
-from ..models.replies import Unreadable, read_json
 from ..runtime import waiting
 from ..runtime.jobs import call_function
-from .arguments import BadAction, checked_action
 from .base import Environment
 
 FINISH = ToolSpec.taking("finish", "answer", "Give the final answer and end the task.")
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """What an app's tool may need to know about its call, besides the arguments."""
+
+    id: str = "call"
+    state: Mapping[str, Any] = field(default_factory=lambda: {"messages": []})
+    """For `InjectedState` and `ToolRuntime`."""
+    most_chars: int = OBSERVATION_CHARS
+    """How much of a result is kept, unless the app has set its own limit."""
+    place: int | None = None
+    """Its number among the calls that run beside each other, or None if it runs alone."""
+
+
+@dataclass(frozen=True)
+class ToolOutcome(Outcome):
+    """What an app's tool brought, which may be more than text."""
+
+    messages: list[BaseMessage] = field(default_factory=list)
+    """Its result as a `ToolMessage`, and any other messages that it added."""
+    commands: list[Command[Any]] = field(default_factory=list)
+    warning: str = ""
 
 
 class JobEnvironment(Environment):
@@ -31,11 +52,15 @@ class JobEnvironment(Environment):
     """One entry for each call that a step usually takes."""
 
     @abstractmethod
-    async def perform(self, snapshot: Any, action: Action) -> Outcome | None:
+    async def perform(self, snapshot: Any, action: Action, call: ToolCall) -> Outcome | None:
         """None if the action was started before a crash. Raises `BudgetSpent` if the budget does not allow it."""
 
+    def owner_of(self, tool: str) -> Environment:
+        """The part of this environment that has a tool."""
+        return self
+
     def step(self, snapshot: Any, action: Action) -> Outcome:
-        outcome = waiting.run(self.perform(snapshot, action))
+        outcome = waiting.run(self.perform(snapshot, action, ToolCall()))
         assert outcome is not None
         return outcome
 
@@ -44,66 +69,20 @@ def models_of(env: object) -> tuple[Model, ...]:
     return env.models if isinstance(env, JobEnvironment) else ()
 
 
-class World:
-    """An environment as a model meets it: its own tools and `finish`, with every action checked before it is taken."""
-
-    def __init__(self, env: Environment, answer_format: AnswerFormat | None = None) -> None:
-        self.env, self.answer_format = env, answer_format
-
-    @cached_property
-    def tools(self) -> Sequence[ToolSpec]:
-        finish = next((tool for tool in self.env.tools if tool.name == FINISH.name), FINISH)
-        if self.answer_format:
-            typed = schemas.with_definitions(schemas.record(answer=self.answer_format.schema))
-            finish = ToolSpec(finish.name, finish.description, typed)
-        return [*(tool for tool in self.env.tools if tool.name != FINISH.name), finish]
-
-    def checked(self, action: Action) -> Action:
-        """The action as its tool takes it. Raises `BadAction`."""
-        if action.tool != FINISH.name or self.answer_format is None:
-            return checked_action(action, self.tools)
-        answer = action.args["answer"] if action.args.keys() == {"answer"} else dict(action.args)
-        if isinstance(answer, str) and self.answer_format.schema.get("type") != "string":
-            with suppress(Unreadable):
-                answer = read_json(answer)
-        try:
-            return Action(FINISH.name, {"answer": self.answer_format.text(answer)})
-        except InvalidAnswer as errors:
-            raise BadAction(f"the answer does not fit its schema. {errors}") from None
-
-    def mistake_in(self, action: Action) -> str | None:
-        try:
-            self.checked(action)
-        except BadAction as mistake:
-            return str(mistake)
-        return None
-
-    async def reset(self, task: str) -> Outcome:
-        return Outcome(**await call_function("reset", self.env.reset, task, read=_stored))
-
-    async def take_action(self, snapshot: Any, action: Action) -> tuple[Outcome | None, str | None]:
-        """What an action brought, or None if that is unknown, and the answer if it gave one."""
-        try:
-            action = self.checked(action)
-        except BadAction as mistake:
-            return Outcome(f"Error: {mistake}", snapshot), None
-        answer = action.text if action.tool == FINISH.name else None
-        if not any(tool.name == action.tool for tool in self.env.tools):
-            return Outcome("", snapshot, done=True), answer
-        outcome = await perform(self.env, snapshot, action)
-        return outcome, answer if outcome and outcome.done else None
+async def reset(env: Environment, task: str) -> Outcome:
+    return Outcome(**await call_function("reset", env.reset, task, read=_stored))
 
 
-async def perform(env: Environment, snapshot: Any, action: Action) -> Outcome | None:
+async def perform(env: Environment, snapshot: Any, action: Action, call: ToolCall) -> Outcome | None:
     """Take a checked action. None if it had been started before a crash, and is not safe to repeat."""
     if isinstance(env, JobEnvironment):
-        return await env.perform(snapshot, action)
+        return await env.perform(snapshot, action, call)
     fields = await call_function("step", env.step, snapshot, action, read=_stored, once=not env.safe_to_repeat(action))
     return None if fields is None else Outcome(**fields)
 
 
-def observed(text: str) -> str:
-    return storable(clip(mask(text), OBSERVATION_CHARS))
+def observed(text: str, most_chars: int = OBSERVATION_CHARS) -> str:
+    return storable(clip(mask(text), most_chars))
 
 
 def _stored(outcome: Any) -> dict[str, Any]:

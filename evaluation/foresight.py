@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
+from ..core.step import self_report
 from .journal import Record
 from .stats import mean
 
@@ -12,18 +13,22 @@ _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+")
 
 
 def foresight(runs: Iterable[list[Record]]) -> dict[str, Any]:
-    """Whether a prediction came true is the agent's own report."""
-    surprises: list[bool] = []
+    """`prediction_accuracy` is the agent's own report, and `checked_accuracy` is what code found."""
+    taken: list[Any] = []
     changes: dict[bool, list[bool]] = {True: [], False: []}
     for steps in runs:
-        surprises += [step["surprise"] for step in steps if step["surprise"] is not None]
+        taken += steps
         for step, after in pairwise(steps):
             if step["surprise"] is not None and after["action"] and after["trial"] == step["trial"]:
                 changes[step["surprise"]].append(_is_new_plan(step, after["action"]))
+    reported = [report for report in map(self_report, taken) if report is not None]
+    checked = [step["foreseen"] for step in taken if "foreseen" in step]
     return {
-        "predictions_checked": len(surprises),
-        "prediction_accuracy": mean(not surprise for surprise in surprises),
-        "surprises": sum(surprises),
+        "predictions_checked": len(reported),
+        "prediction_accuracy": mean(reported),
+        "outcomes_checked": len(checked),
+        "checked_accuracy": mean(checked),
+        "surprises": sum(bool(step["surprise"]) for step in taken),
         "plan_changed_after_surprise": mean(changes[True]),
         "plan_changed_after_match": mean(changes[False]),
     }

@@ -12,7 +12,8 @@ from ..core.errors import ForelookError, ModelError, StoreError, UsageError, des
 from ..core.formats import EVALUATION_FORMAT
 from ..core.settings import SearchSettings, checked, declared
 from ..environments.base import Environment
-from ..environments.tools import ToolLike, as_environment
+from ..environments.tools import ToolLike
+from ..environments.world import as_environment
 from ..models.model import Model, ModelLike, as_model
 from ..nodes.algorithm import budget_settings, check_prices
 from ..stores.stored_runs import find_run

@@ -8,7 +8,7 @@ from langgraph.types import Checkpointer
 
 from ..core.budget import Budget
 from ..core.records import Attempt
-from ..core.settings import context_schema
+from ..core.settings import settings_schema
 from ..environments.base import Environment
 from ..environments.steps import Steps
 from ..environments.tools import ToolLike
@@ -53,7 +53,7 @@ def create_lats(
 ) -> Graph[Input, LatsOutput]:
     """A graph that searches for the best answer to a task or a conversation. docs/lats.md describes the options."""
     search = Search(locals())
-    settings = context_schema("LatsSettings", search.declarations)
+    settings = settings_schema("LatsSettings", search.declarations)
 
     graph = Builder(search, LatsState, settings, input_schema=InputSchema, output_schema=LatsResult)
     graph.add_step("start", start)

@@ -53,5 +53,6 @@ async def ask(
             problem = str(unreadable)
         if prompts:
             said = clip(reply.get("text", ""), 600).strip() or "(nothing)"
-            asking = request.followed_by(("assistant", said), ("user", prompts("ask_again", problem=problem)))
+            again = prompts.rather("ask_again" if request.tools is None else "call_again", "ask_again", problem=problem)
+            asking = request.followed_by(("assistant", said), ("user", again))
     raise Unanswered(problem)

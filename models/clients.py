@@ -56,7 +56,7 @@ def connect(name: str, base_url: str | None, timeout: float, *, on_loop: bool) -
         chat: Chat = init_chat_model(model, model_provider=provider, **options)
     except Exception as error:
         raise UsageError(
-            f"Could not set up {name} ({describe(error)[:160]}). It needs langchain and the provider's package. "
+            f"Could not set up {name} ({describe(error)[:160]}). It needs the provider's LangChain package. "
             f"For an OpenAI-compatible server write openai:{name}."
         ) from None
     return chat, None

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import ensure_config
 
 from ..core.text import to_json
 from .faults import Fault, wording
 from .request import Request
 from .routes import Route
+from .streaming import is_listened_to
 
-LOGPROBS, SCHEMA = "logprobs", "schema"
+LOGPROBS, SCHEMA, STREAM = "logprobs", "schema", "stream"
 _MENTIONS = {
+    STREAM: re.compile(r"\bstream", re.IGNORECASE),
     LOGPROBS: re.compile(r"logprob", re.IGNORECASE),
     SCHEMA: re.compile(r"response.format|output.(?:config|format)|schema|grammar|structured.output|guided", re.I),
 }
@@ -29,6 +32,7 @@ class Dialect:
             return None
         if named := [option for option in sent if _MENTIONS[option].search(wording(error))]:
             return named[0]
+        sent = [option for option in sent if option != STREAM]  # A refusal to stream says so.
         untried = [option for option in sent if option not in self.accepted]
         return (untried or sent)[0] if sent and fault is Fault.INVALID else None
 
@@ -49,15 +53,17 @@ def dialect_of(route: Route, request: Request) -> Dialect:
 
 def wanted_options(route: Route, request: Request) -> list[str]:
     """The optional parts that a request could use and that this route's client can send."""
+    stream = [STREAM] if request.show and is_listened_to(ensure_config()) else []
     if route.speaks_openai:
-        return [LOGPROBS] * request.logprobs + [SCHEMA] * bool(request.schema)
-    return [SCHEMA] if request.schema_in_words and _schema_options(route, request) else []
+        return [LOGPROBS] * request.logprobs + [SCHEMA] * bool(request.schema) + stream
+    return [SCHEMA] * bool(request.schema_in_words and _schema_options(route, request)) + stream
 
 
 def request_options(route: Route, request: Request, sent: list[str]) -> dict[str, Any]:
     """The keywords for the route's client: the app's own, and those that ask for the optional parts."""
     if not route.speaks_openai:
-        return {**route.options, **(_schema_options(route, request) if SCHEMA in sent else {})}
+        schema = _schema_options(route, request) if SCHEMA in sent else {}
+        return {**route.options, **schema, **({"stream": True} if STREAM in sent else {})}
     # Given as `response_format`, a schema makes the client raise on a bad reply and lose its usage.
     body = dict(route.options.get("extra_body") or route.chat.extra_body or {})
     responses_api = route.chat._use_responses_api(route.options)
@@ -72,7 +78,7 @@ def request_options(route: Route, request: Request, sent: list[str]) -> dict[str
         }
     if LOGPROBS in sent and not responses_api:
         body.update(logprobs=True, top_logprobs=10)
-    return {**route.options, "extra_body": body, "stream": False}
+    return {**route.options, "extra_body": body, "stream": STREAM in sent}
 
 
 def _schema_options(route: Route, request: Request) -> dict[str, Any]:

@@ -11,6 +11,7 @@ _TOO_LONG = re.compile(
     r"context[ _](?:length|size|window)|prompt is too long|input is too long|maximum model length|input token count"
 )
 _FILTERED = re.compile(r"content_filter|content_policy|content management policy|content exists risk")
+_BAD_CALL = re.compile(r"tool_use_failed|error parsing tool call|failed to parse tool call")
 _NO_CREDIT = re.compile(r"insufficient[ _](?:quota|balance)|credit balance")
 
 
@@ -22,6 +23,7 @@ class Fault(Enum):
     OVERSIZED = auto()
     TOO_LONG = auto()
     FILTERED = auto()
+    BAD_CALL = auto()
     KEY = auto()
     CREDIT = auto()
     UNKNOWN_MODEL = auto()
@@ -69,6 +71,8 @@ def classify(error: BaseException) -> Fault:
         return Fault.TOO_LONG
     if status == 400 and _FILTERED.search(message):
         return Fault.FILTERED
+    if _BAD_CALL.search(message):
+        return Fault.BAD_CALL
     if isinstance(status, int) and status >= 400:
         return _BY_STATUS.get(status, Fault.SERVER if status >= 500 else Fault.OTHER)
     causes: list[BaseException] = [error]

@@ -86,6 +86,18 @@ class Model:
                 self._connected = {**live, loop: [route]}
             return self._connected[loop]
 
+    async def _profile(self) -> dict[str, bool]:
+        """Whether every model that may answer is known for `tool_calling`, and for `structured_output`."""
+        if self._is_small:
+            from .local import calls_tools
+
+            return {"tool_calling": calls_tools(self.name.partition(":")[2]), "structured_output": False}
+        routes = await self._routes()
+        known = {
+            name: all(route.profile.get(name) for route in routes) for name in ("tool_calling", "structured_output")
+        }
+        return {**known, "tool_calling": known["tool_calling"] and all(route.can_bind_tools for route in routes)}
+
     async def _send(self, request: Request, allowance: Allowance) -> Reply:
         """Raises `BudgetSpent` if the budget's time runs out before a retry."""
         deadline = time.monotonic() + allowance.seconds_left()
@@ -95,7 +107,7 @@ class Model:
             errors: list[Exception] = []
             for name, route in zip(self._names, routes, strict=True):
                 try:
-                    return await self._send_by(name, route, request)
+                    return await self._send_by(name, route.with_tools(request.tools), request)
                 except Exception as raised:
                     errors.append(raised)
                     if not isinstance(raised, route.falls_back_on):
@@ -124,7 +136,7 @@ class Model:
             # llama.cpp enforces a schema without showing it to the model.
             messages = request.messages(schema_shown=SCHEMA in sent and not self._is_small)
             try:
-                reply = await send_once(route, name, request.kind, messages, options, self._timeout)
+                reply = await send_once(route, name, request, messages, options, self._timeout)
             except Exception as error:
                 if not (option := dialect.suspect(sent, classify(error), error)):
                     raise
@@ -141,6 +153,9 @@ class Model:
         if fault is Fault.OVERSIZED:
             bill = reply_from(None, self.name, request.messages())["bill"]
             return Reply(problem=f"The response was larger than the limit of {RESPONSE_BYTES:,} bytes.", bill=bill)
+        if fault is Fault.BAD_CALL:
+            bill = reply_from(None, self.name, request.messages())["bill"]
+            return Reply(problem="The server could not read your tool call.", bill=bill)
         if fault is Fault.FILTERED:
             return Reply(problem="The request was stopped by a content filter.")
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from typing_extensions import TypedDict
 
 from ..core.budget import Bill
@@ -21,6 +21,8 @@ class Reply(TypedDict, total=False):
     """Why there is nothing to read."""
     too_long: bool
     """The prompt did not fit the model's window."""
+    message: dict[str, Any]
+    """For an agent with native calls: the fields of the `AIMessage`."""
     bill: Bill
 
 
@@ -35,14 +37,11 @@ def reply_from(
     """`message` is None when the server answered with no choices."""
     message = message or AIMessage("")
     text, about = message.text, message.response_metadata
-    calls = [{"name": call["name"], "args": to_json(call["args"])} for call in message.tool_calls]
     reason = str(about.get("finish_reason") or about.get("stop_reason") or about.get("done_reason")).lower()
-    # The client completes cut-off arguments when it parses them, so prefer them as they were sent.
-    if as_sent := message.additional_kwargs.get("tool_calls"):
-        calls = [{"name": f.get("name"), "args": f.get("arguments")} for call in as_sent if (f := call.get("function"))]
-    else:
-        calls += [{"name": call["name"] or "", "args": call["args"] or ""} for call in message.invalid_tool_calls]
-    calls = [{key: storable(v if isinstance(v, str) else to_json(v)) for key, v in call.items()} for call in calls]
+    calls = [
+        {key: storable(value if isinstance(value, str) else to_json(value)) for key, value in call.items()}
+        for call in _calls_in(message)
+    ]
     written = text + "".join(call["args"] for call in calls)
 
     counted: Mapping[str, Any] = message.usage_metadata or {}
@@ -66,3 +65,28 @@ def reply_from(
         expected_score=expected_score(about["logprobs"]) if about.get("logprobs") else None,
         bill=bill,
     )
+
+
+def _calls_in(message: AIMessage) -> list[dict[str, Any]]:
+    """The client completes cut-off arguments when it parses them, so prefer them as they were sent."""
+    calls: Sequence[Mapping[str, Any]] = [*message.tool_calls, *message.invalid_tool_calls]
+    if isinstance(message, AIMessageChunk):
+        calls = message.tool_call_chunks
+    elif as_sent := message.additional_kwargs.get("tool_calls"):
+        functions = ((call.get("id"), call["function"]) for call in as_sent if call.get("function"))
+        calls = [{"id": id, "name": each.get("name"), "args": each.get("arguments")} for id, each in functions]
+    return [
+        {"name": call["name"] or "", "args": "" if call["args"] is None else call["args"], "id": call.get("id") or ""}
+        for call in calls
+    ]
+
+
+def stored_message(message: AIMessage) -> dict[str, Any]:
+    """The fields of a message that a later request needs, reasoning blocks among them. Its calls are kept apart."""
+    kept = {
+        key: value for key, value in message.additional_kwargs.items() if key not in ("tool_calls", "function_call")
+    }
+    about = {key: value for key, value in message.response_metadata.items() if key != "logprobs"}
+    content = storable(message.content) if isinstance(message.content, str) else message.content
+    fields = {"content": content, "id": message.id, "usage_metadata": message.usage_metadata}
+    return {**fields, "additional_kwargs": kept, "response_metadata": about}

@@ -1,5 +1,6 @@
 """What one model call asks for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,13 @@ from ..prompts.conversation import Turn, role_of, with_text
 _ROLES: dict[str, type[BaseMessage]] = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
 
 
+@dataclass(frozen=True, eq=False)
+class Toolset:
+    """Tools to bind, in OpenAI's form, which every LangChain model takes. Binding is slow, so keep and reuse it."""
+
+    tools: list[dict[str, Any]]
+
+
 @dataclass(frozen=True)
 class Request:
     kind: str
@@ -20,6 +28,9 @@ class Request:
     schema_in_words: str = ""
     """For an app's own schema, which the turns do not describe: what to add if the model would not see it otherwise."""
     logprobs: bool = False
+    tools: Toolset | None = None
+    show: "Callable[[AIMessage], AIMessage] | None" = None
+    """For a reply that is meant for the user: it is streamed, and this removes what the user is not to see."""
     in_errors: str = ""
     """For a confidential request: what an error says in place of the server's words, which may repeat the request."""
 

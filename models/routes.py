@@ -5,12 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.retry import RunnableRetry
+
+from .request import Toolset
 
 Chat = Runnable[Any, Any]
 Errors = tuple[type[BaseException], ...]
@@ -55,6 +58,22 @@ class Route:
     def profile(self) -> dict[str, Any]:
         """What LangChain knows about the model."""
         return getattr(self.chat, "profile", None) or {}
+
+    @property
+    def can_bind_tools(self) -> bool:
+        return getattr(type(self.chat), "bind_tools", BaseChatModel.bind_tools) is not BaseChatModel.bind_tools
+
+    @cached_property
+    def _bound(self) -> "WeakKeyDictionary[Toolset, Route]":
+        return WeakKeyDictionary()
+
+    def with_tools(self, toolset: Toolset | None) -> "Route":
+        if toolset is None or not toolset.tools:
+            return self
+        if toolset not in self._bound:
+            (bound, *_) = routes_of(self.chat.bind_tools(toolset.tools))
+            self._bound[toolset] = replace(self, chat=bound.chat, options={**self.options, **bound.options})
+        return self._bound[toolset]
 
     def would_retry(self, error: BaseException) -> bool:
         return self.retries_on(error) if callable(self.retries_on) else isinstance(error, self.retries_on)

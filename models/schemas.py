@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..core.predictions import OUTCOMES
 from ..core.records import ToolSpec
 from ..core.text import to_json
 
@@ -61,6 +62,10 @@ def comparison(predictions: int) -> dict[str, Schema]:
     return {"matched": {"anyOf": [whole(1, predictions), {"type": "null"}]}, "reflection": REMARK}
 
 
-PREDICTIONS = several(record(**{"if": REMARK, "then": REMARK}), 1, 3)
+def prediction(words: Schema) -> Schema:
+    return record(**{"outcome": {"type": "string", "enum": list(OUTCOMES)}, "if": words, "then": words})
+
+
+PREDICTIONS = several(prediction(REMARK), 1, 3)
 SCORE = record(reason=REMARK, score=whole(0, 10))
 NOTE = record(reflection=REMARK)

@@ -6,26 +6,34 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
+from ..core.text import to_json
 from ..runtime.waiting import Call
-from .reply import Reply, reply_from
+from .reply import Reply, reply_from, stored_message
+from .request import Request
 from .routes import Route
+from .streaming import stream_reply
 
 UNSTREAMED = "nostream"
 """This tag keeps a call out of LangGraph's `messages` stream, which chat clients show."""
 
 
 async def send_once(
-    route: Route, name: str, kind: str, messages: list[BaseMessage], options: dict[str, Any], timeout: float
+    route: Route, name: str, request: Request, messages: list[BaseMessage], options: dict[str, Any], timeout: float
 ) -> Reply:
-    config = ensure_config()
-    config["tags"], config["run_name"] = [*config.get("tags", ()), UNSTREAMED], kind
-    config = route.config(config)
+    """`options` asks for a stream by holding `stream=True`."""
+    config = route.config({**ensure_config(), "run_name": request.kind})
     message, usage = None, None
     try:
-        if route.speaks_openai:
-            message, usage = await _generate(route.chat, messages, config, {**options, "timeout": timeout})
+        if options.get("stream") and request.show:
+            options = {key: value for key, value in options.items() if key != "stream"}
+            if route.speaks_openai and not route.chat._use_responses_api(route.options):
+                options["stream_usage"] = route.chat.stream_usage is not False
+            message = await stream_reply(route.chat, messages, config, options, request.show, timeout)
+        elif route.speaks_openai:
+            chat = _reading_object_arguments(route.chat) if request.tools or request.kind == "step" else route.chat
+            message, usage = await _generate(chat, messages, _unstreamed(config), {**options, "timeout": timeout})
         else:
-            message = await _invoke(route, messages, config, options, timeout)
+            message = await _invoke(route, messages, _unstreamed(config), options, timeout)
     except (KeyError, TypeError) as error:
         if "'choices'" not in str(error):
             raise
@@ -33,7 +41,30 @@ async def send_once(
         message = AIMessage(message)
     if not isinstance(message, AIMessage | None):
         raise TypeError(f"it returned {type(message).__name__} where a chat model returns a message")
-    return reply_from(message, name, messages, usage)
+    reply = reply_from(message, name, messages, usage)
+    if request.show and message and "text" in reply:
+        reply["message"] = stored_message(message)
+    return reply
+
+
+def _unstreamed(config: RunnableConfig) -> RunnableConfig:
+    return {**config, "tags": [*config.get("tags", ()), UNSTREAMED]}
+
+
+def _reading_object_arguments(chat: Any) -> Any:
+    """Some servers send a call's arguments as an object instead of as JSON text, at which the client raises."""
+
+    def create_result(response: Any, *args: Any, **options: Any) -> Any:
+        for choice in getattr(response, "choices", None) or ():
+            for call in getattr(choice.message, "tool_calls", None) or ():
+                function: Any = getattr(call, "function", None)
+                if not isinstance(getattr(function, "arguments", None), str | None):
+                    function.arguments = to_json(function.arguments)
+        return chat._create_chat_result(response, *args, **options)
+
+    copy = chat.model_copy()
+    vars(copy)["_create_chat_result"] = create_result
+    return copy
 
 
 async def _generate(

@@ -26,6 +26,8 @@ class Algorithm(ABC):
     lends_checkpointer: ClassVar[bool]
     declarations: Declarations
     """Every scalar setting that `context` may hold."""
+    own_keys: Collection[str] = ()
+    """The keys that the app has added to the state."""
 
     def __init__(self, arguments: Mapping[str, Any], own: Declarations) -> None:
         """Check the factory's `arguments`, so that a mistake in them costs no call."""
@@ -51,11 +53,11 @@ class Algorithm(ABC):
     def adjustable(self) -> Collection[str]:
         return [name for name, (_, setting) in self.declarations.items() if setting.adjustable]
 
-    def overrides(self, context: object) -> dict[str, Any]:
-        return settings_in(self.declarations, context)
+    def split_context(self, context: object) -> tuple[dict[str, Any], object]:
+        return settings_in(self.declarations, context), context
 
     def accept(self, input: object, overrides: dict[str, Any], *, can_pause: bool) -> dict[str, Any]:
-        accepted, settings = read_input(input), self.settings(overrides)
+        accepted, settings = read_input(input, self.own_keys), self.settings(overrides)
         if not can_pause and (settings.get("approve") or settings.get("review")):
             raise UsageError("Pausing for a person needs a checkpointer. Pass checkpointer=open_store(PATH).")
         if accepted["task"] and "messages" in accepted:

@@ -1,10 +1,11 @@
 """From a graph's input to the task and the conversation that a run works on."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, convert_to_messages
+from langgraph.types import Overwrite
 
 from ..core.errors import UsageError
 from ..core.limits import TASK_CHARS
@@ -14,14 +15,22 @@ from ..prompts.conversation import attachments_of, role_of, text_of
 from .state import State
 
 
-def read_input(given: object) -> dict[str, Any]:
-    """The input with its messages as LangChain's. A `task` of "" says that the last user message is the task."""
+def read_input(given: object, own_keys: Collection[str]) -> dict[str, Any]:
+    """The input with its messages as LangChain's. A `task` of "" says that the last user message is the task.
+
+    `own_keys` are those of the app's own state.
+    """
     given = {"task": given} if isinstance(given, str) else given
     if not isinstance(given, Mapping):
         raise UsageError(f'The input is {{"task": "..."}} or {{"messages": [...]}}, not {type(given).__name__}.')
     messages = _messages(given["messages"]) if given.get("messages") else []
     task = task_of({"task": given.get("task"), "messages": messages})
-    return {"task": task if given.get("task") else "", **({"messages": messages} if messages else {})}
+    lessons = given.get("lessons") or []
+    if not isinstance(lessons, list | tuple) or not all(isinstance(lesson, str) for lesson in lessons):
+        raise UsageError("lessons must be a list of texts, such as those in an earlier run's output.")
+    accepted = {"task": task if given.get("task") else "", "lessons": Overwrite(list(map(storable, lessons)))}
+    own = {key: given[key] for key in own_keys if key in given}
+    return {**own, **accepted, **({"messages": messages} if messages else {})}
 
 
 def _messages(given: Any) -> list[BaseMessage]:
@@ -73,7 +82,6 @@ def conversation(state: State) -> list[BaseMessage]:
     return [*map(SystemMessage, state["system_prompt"]), *turns]
 
 
-def answer_message(state: State, text: str) -> AIMessage:
-    """A run that is continued replaces its earlier answer, since the id is the same."""
-    asked = state["messages"][state.get("turns", 0) - 1]
-    return AIMessage(text, id=f"answer-{asked.id}")
+def message_id(state: State, name: str) -> str:
+    """An id for a message of this run's, which is the same whenever it is made."""
+    return f"{name}-{state['messages'][state.get('turns', 0) - 1].id}"

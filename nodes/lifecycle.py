@@ -4,7 +4,7 @@ import inspect
 import json
 from typing import Any
 
-from langchain_core.messages import SystemMessage
+from langchain_core.messages import AIMessage, SystemMessage
 from langgraph.types import Overwrite
 
 from ..core.budget import no_usage
@@ -14,7 +14,7 @@ from ..core.text import clip, storable
 from ..runtime.jobs import call_function
 from ..runtime.run import Run, Update
 from .algorithm import WITH_MESSAGES, Algorithm
-from .chat import answer_message, task_of
+from .chat import message_id, task_of
 from .state import Header, State
 
 
@@ -33,9 +33,10 @@ async def begin_run(algorithm: Algorithm, state: State, run: Run) -> Update:
         "score": None,
         "stop_reason": None,
         "warnings": Overwrite([]),
-        "lessons": Overwrite([]),
         "findings": [],
     }
+    if state["lessons"]:
+        update["forelook"]["given_lessons"] = len(state["lessons"])
     if algorithm.answer_format or "structured_response" in state:
         update["structured_response"] = None
     system_prompt = await _system_prompt(
@@ -80,5 +81,5 @@ def end_run(
         update["structured_response"] = None if answer is None else json.loads(answer)
     if state["chat"]:
         said = f"The run ended with no answer ({reason})." if answer is None else answer
-        update["messages"] = [answer_message(state, said)]
+        update["messages"] = [AIMessage(said, id=message_id(state, "answer"))]  # A continued run replaces it.
     return update

@@ -1,7 +1,7 @@
 """What the states of both graphs have in common. Apart from chat messages, all of it is plain JSON data."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, get_type_hints
 
 from langchain_core.messages import AnyMessage, MessageLikeRepresentation
 from pydantic import Field
@@ -19,6 +19,8 @@ class Header(TypedDict):
     graph: str
     task: str
     drafts: NotRequired[bool]
+    given_lessons: NotRequired[int]
+    """How many of `lessons` came with the input."""
 
 
 class Input(TypedDict, total=False):
@@ -26,11 +28,13 @@ class Input(TypedDict, total=False):
 
     task: str
     messages: str | Sequence[MessageLikeRepresentation]
+    lessons: Sequence[str]
 
 
 class InputSchema(TypedDict, total=False):
     task: Annotated[str, Field(description="What to work on.")]
     messages: Messages
+    lessons: Annotated[list[str], growing_list()]
 
 
 class Result(TypedDict):
@@ -61,3 +65,9 @@ class State(Result):
     """The content of this run's system prompt, as a list of one or none."""
     findings: list[str]
     """Those of `warnings` that were found at the end of the run."""
+
+
+def extended(schema: Any, keys: dict[str, Any]) -> Any:
+    """A schema with an app's own keys added."""
+    hints = {**get_type_hints(schema, include_extras=True), **keys}
+    return TypedDict(schema.__name__, hints, total=False) if keys else schema  # type: ignore[operator]

@@ -49,6 +49,19 @@ def with_text(turn: Turn, text: str) -> Turn:
     return user_turn(paragraphs(text_of(turn), text), attachments_of(turn))
 
 
+def with_instructions(turns: list[Turn], text: str) -> list[Turn]:
+    """The turns with a paragraph added to their system prompt. Some servers take only one system message."""
+    first = turns[0]
+    if isinstance(first, tuple) or role_of(first) != "system":
+        return [("system", text), *turns]
+    content = (
+        paragraphs(first.content, text)
+        if isinstance(first.content, str)
+        else [*first.content, {"type": "text", "text": text}]
+    )
+    return [first.model_copy(update={"content": content}), *turns[1:]]
+
+
 def _in_words(message: BaseMessage) -> str:
     """A turn's text, with any tool call or result spelt out, since the request may offer no tools."""
     if role_of(message) == "tool":

@@ -4,11 +4,12 @@ import json
 from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
+from ..core.predictions import is_foreseen
 from ..core.records import Attempt, ToolSpec
 from ..core.text import clip, quoted, to_json
 from . import Prompts, paragraphs
 
-_LESSONS_SHOWN = 5
+_LESSONS_SHOWN = 20
 _FULL_OBSERVATIONS = 3
 
 
@@ -27,16 +28,22 @@ def path(attempt: Attempt) -> str:
 
 def task(prompts: Prompts, text: str, opening: str = "", learned: Sequence[str] = ()) -> str:
     """What every prompt begins with. It changes least, so that providers' prefix caches hit."""
+    return paragraphs(prompts("task", task=text), background(prompts, opening, learned))
+
+
+def background(prompts: Prompts, opening: str, learned: Sequence[str]) -> str:
     lessons = "\n".join(f"- {lesson}" for lesson in learned[-_LESSONS_SHOWN:])
-    shown = opening and quoted("observation", opening)
-    return paragraphs(prompts("task", task=text), shown, lessons and prompts("lessons", lessons=lessons))
+    return paragraphs(opening and quoted("observation", opening), lessons and prompts("lessons", lessons=lessons))
 
 
 def tools(specs: Sequence[ToolSpec]) -> str:
-    return "\n".join(
-        f"- {spec.name}: {spec.description} Arguments: {to_json(spec.parameters.get('properties', {}))}"
-        for spec in specs
-    )
+    def line(spec: ToolSpec) -> str:
+        required = f" Required: {', '.join(names)}." if (names := spec.parameters.get("required")) else ""
+        return (
+            f"- {spec.name}: {spec.description}{required} Arguments: {to_json(spec.parameters.get('properties', {}))}"
+        )
+
+    return "\n".join(map(line, specs))
 
 
 def example(text: str, keys: Collection[str]) -> list[tuple[str, str]]:
@@ -59,3 +66,10 @@ def example(text: str, keys: Collection[str]) -> list[tuple[str, str]]:
 def predictions(predicted: Sequence[dict[str, str]]) -> str:
     lines = (f"{number}. {item['if']} -> {item['then']}" for number, item in enumerate(predicted, 1))
     return quoted("predictions", "\n".join(lines))
+
+
+def confrontation(prompts: Prompts, predicted: Sequence[dict[str, str]], outcome: str | None) -> str:
+    """Predictions, to be read beside their observation. `outcome` is the kind that came, if code could tell."""
+    unforeseen = outcome is not None and is_foreseen(predicted, outcome) is False
+    shown = prompts("confront", predictions=predictions(predicted))
+    return paragraphs(shown, prompts("unforeseen", outcome=outcome) if unforeseen else "")

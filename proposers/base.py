@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from ..core.candidate import Node
 from ..core.records import Attempt
@@ -30,10 +30,14 @@ class Brief:
     opening: str
     """What the environment showed at the start."""
     prompts: Prompts
+    native: bool = False
+    """Whether the model that is asked makes tool calls of its own."""
 
 
 class Form(Protocol):
     """How one kind of candidate is asked for and read."""
+
+    uses_tools: ClassVar[bool]
 
     def sample_request(self, brief: Brief) -> Request | None:
         """The request for one candidate as an ordinary reply, or None if a candidate cannot be one."""

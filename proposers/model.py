@@ -1,5 +1,6 @@
 """A model as a proposer."""
 
+from dataclasses import replace
 from functools import partial
 
 from ..core.candidate import Node
@@ -16,6 +17,8 @@ class ModelProposer(Proposer):
         return 1 if sample else None
 
     async def propose(self, form: Form, brief: Brief) -> list[Node]:
+        if form.uses_tools:
+            brief = replace(brief, native=(await self.models[0]._profile())["tool_calling"])
         if brief.sample and (request := form.sample_request(brief)):
             return [await ask(self.models[0], request, partial(form.read_sample, brief), prompts=None)]
         return await ask(self.models[0], form.list_request(brief), partial(form.read_list, brief), brief.prompts)

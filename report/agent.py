@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.records import Action
-from ..core.step import Step
+from ..core.step import Step, self_report
 from .diagnostics import warnings_of
 from .markup import Html, counted, figure, join, mark, tag, text
 from .summary import card, ending, heading, pill, warning_list
@@ -29,8 +29,12 @@ def agent_view(output: Mapping[str, Any], name: str, level: int) -> Html:
     ]
     missing = "There is none." if output["stop_reason"] else "Nothing yet."
     answer = tag("p.quiet", missing) if output["answer"] is None else text(output["answer"])
-    lessons = dict(enumerate(output["lessons"], 1))
-    parts: list[object] = []
+    given = output["forelook"].get("given_lessons", 0)
+    lessons = dict(enumerate(output["lessons"][given:], 1))
+    parts: list[object] = [
+        card("Lesson from an earlier run", level + 1, text(lesson), kind="lesson")
+        for lesson in output["lessons"][:given]
+    ]
     for number, taken in trials.items():
         title = f"Trial {number}" if len(trials) > 1 or lessons else "Steps"
         parts += [tag(f"h{level + 1}.trial", title), [_step(step, name, level + 2) for step in taken]]
@@ -47,8 +51,11 @@ def agent_view(output: Mapping[str, Any], name: str, level: int) -> Html:
 
 def _overview(steps: list[Step], name: str, level: int) -> Html | None:
     compared = [step["surprise"] for step in steps if step["surprise"] is not None]
-    if not compared:
+    checked = [step["foreseen"] for step in steps if "foreseen" in step]
+    reported = [report for report in map(self_report, steps) if report is not None]
+    if not compared and not checked:
         return None
+    tallies = {"named the kind of outcome, as checked by code": checked, "came true, by the model's own word": reported}
     cells = []
     for step in steps:
         kind, symbol, fate = _FATES[step["surprise"]]
@@ -58,9 +65,13 @@ def _overview(steps: list[Step], name: str, level: int) -> Html | None:
         "label.switch", tag("input.only", type="checkbox"), f"Show only the {counted(sum(compared), 'surprise')}"
     )
     return card(
-        "Predictions that came true",
+        "Predictions",
         level,
-        tag("p.verdict", tag("b", f"{compared.count(False):,} of {len(compared):,}")),
+        [
+            tag("p.verdict", tag("b", f"{sum(hits):,} of {len(hits):,}"), " ", tag("small", meaning))
+            for meaning, hits in tallies.items()
+            if hits
+        ],
         tag("nav.strip", cells, aria_label="Steps"),
         any(compared) and switch,
     )
@@ -73,6 +84,7 @@ def _step(step: Step, name: str, level: int) -> Html:
         step.get("repeats", 1) > 1 and pill("warn", "↻", f"{step['repeats']} times in a row"),
         reward is not None and pill("plain", "◆", f"Reward {figure(reward)}"),
         step["surprise"] is not None and pill(*_FATES[step["surprise"]]),
+        step.get("foreseen") is False and pill("plain", "≠", f"Checked: no prediction named “{step['outcome']}”"),
     ]
     predictions = [
         _prediction(prediction, at == step["matched"]) for at, prediction in enumerate(step["predictions"], 1)
@@ -101,6 +113,7 @@ def _prediction(prediction: Mapping[str, str], true: bool) -> Html:
     return tag(
         "li.true" if true else "li",
         true and tag("span.came-true", mark("✓"), "Came true"),
+        "outcome" in prediction and tag("small", prediction["outcome"]),
         tag("div", tag("i", "If "), prediction["if"], dir="auto"),
         bool(prediction["then"]) and tag("div", tag("i", "then "), prediction["then"], dir="auto"),
     )

@@ -11,7 +11,7 @@ from .summary import card, heading, pill, warning_list
 
 Record = Mapping[str, Any]
 
-_MEANS = ("success", "interval", "difference", "calls", "tokens", "cost", "prediction_accuracy")
+_MEANS = ("success", "interval", "difference", "calls", "tokens", "cost", "prediction_accuracy", "checked_accuracy")
 
 
 def evaluation_view(output: Record) -> Html:
@@ -45,9 +45,10 @@ def _arms(arms: Sequence[Record]) -> Html:
         "Calls per task": ("calls", lambda arm: figure(arm["calls"])),
         "Tokens per task": ("tokens", lambda arm: figure(arm["tokens"])),
         "Cost per task": ("cost", lambda arm: money(arm["cost"])),
-        "Predictions true": ("prediction_accuracy", lambda arm: _percent(arm["prediction_accuracy"])),
+        "Outcomes foreseen (checked)": ("checked_accuracy", lambda arm: _percent(arm["checked_accuracy"])),
+        "Predictions true (self-reported)": ("prediction_accuracy", lambda arm: _percent(arm["prediction_accuracy"])),
     }
-    used = {title: column for title, column in columns.items() if any(arm[column[0]] is not None for arm in arms)}
+    used = {title: column for title, column in columns.items() if any(arm.get(column[0]) is not None for arm in arms)}
     rows = [
         tag(
             "tr",

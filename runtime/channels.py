@@ -35,6 +35,14 @@ def growing_list() -> DeltaChannel[Any]:
     return DeltaChannel(_extend, snapshot_frequency=_SNAPSHOT_EVERY)
 
 
+def _merge(entries: dict[str, Any], writes: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {**entries, **{key: value for write in writes for key, value in write.items()}}
+
+
+def growing_dict() -> DeltaChannel[Any]:
+    return DeltaChannel(_merge, snapshot_frequency=_SNAPSHOT_EVERY)
+
+
 def _add_messages(messages: Any, writes: Sequence[Any]) -> Any:
     for write in writes:
         messages = add_messages(messages, write)

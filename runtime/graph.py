@@ -21,7 +21,7 @@ from . import waiting
 from .channels import TypedValue
 from .invocation import OVERRIDES, Algorithm, Invocation, Locking, lock_thread
 from .langgraph_private import SyncDurableGraph, is_inside_a_node, no_inherited_saver, without_checkpoint
-from .run import CALLER, Caller, Gate, Run, Update
+from .run import CALLER, COMMANDS, Caller, Gate, Run, Update
 from .waiting import Call, Work
 
 In = TypeVar("In")
@@ -58,23 +58,25 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         return cast("Graph[Any, Any]", compiled)
 
 
-class _Node(Runnable[Any, Update]):
+class _Node(Runnable[Any, Any]):
     def __init__(self, name: str, algorithm: Algorithm, step: Callable[[Any, Any, Run], Work[Update]]) -> None:
         self.name, self._algorithm, self._step = name, algorithm, step
 
-    async def _work(self, state: Mapping[str, Any], config: RunnableConfig | None) -> Update:
+    async def _work(self, state: Mapping[str, Any], config: RunnableConfig | None) -> Any:
         if config is None or CALLER not in config["configurable"]:
             raise UsageError("A Forelook node runs only in its own graph. Add the whole graph as a node instead.")
         check_format(state.get("forelook"))
         # A new task must not inherit the spending or the limits of the one before it on this thread.
         run = Run({} if self.name == "start" else state, config)
         with nullcontext() if self._algorithm.lends_checkpointer else no_inherited_saver():
-            return await run.complete(self._step(self._algorithm, state, run))
+            update = await run.complete(self._step(self._algorithm, state, run))
+        commands = update.pop(COMMANDS, None)
+        return [Command(update=update), *commands] if commands else update
 
-    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return waiting.run(self._work(input, config))
 
-    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return await waiting.arun(self._work(input, config))
 
 
@@ -148,7 +150,7 @@ class Graph(SyncDurableGraph, Generic[In, Out]):
         algorithm, (address, saver) = self.builder.algorithm, self.effective(given)
         nested = is_inside_a_node(address)
         # A parent graph's context is its own, so only one that is passed to this graph counts.
-        overrides = algorithm.overrides(options.get("context"))
+        overrides, options["context"] = algorithm.split_context(options.get("context"))
         if input is not None and not isinstance(input, Command):
             input = algorithm.accept(input, overrides, can_pause=saver is not None)
         call = Invocation(self, algorithm, input, overrides, address, given.get("metadata", {}))

@@ -36,8 +36,8 @@ class Algorithm(Protocol):
     def adjustable(self) -> Collection[str]:
         """The settings that may change when a run is resumed."""
 
-    def overrides(self, context: object) -> dict[str, Any]:
-        """The checked settings in a run's `context`."""
+    def split_context(self, context: object) -> tuple[dict[str, Any], object]:
+        """The checked settings in a run's `context`, and the context that the app's tools are to see."""
 
     def accept(self, input: object, overrides: dict[str, Any], *, can_pause: bool) -> dict[str, Any]:
         """A new task as the graph's input, or a `UsageError`."""

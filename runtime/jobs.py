@@ -80,11 +80,22 @@ async def with_batches(work: Work[T], perform: Callable[[int, list[Job]], Work[l
     """Run a coroutine, and hand each batch of its jobs to `perform` along with the batch's number."""
     results, number = None, 0
     while True:
-        try:
-            batch = work.send(results)
-        except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
+        batch, value = await _advance(work, results)
+        if batch is None:
+            return value  # type: ignore[no-any-return]
         results, number = await perform(number, batch.jobs), number + 1
+
+
+async def _advance(work: Work[Any], results: Any) -> tuple[Batch | None, Any]:
+    """A coroutine's next batch, or else what it returned. Any other wait, as for a client, is just waited for."""
+    while True:
+        try:
+            wait = work.send(results)
+        except StopIteration as end:
+            return None, end.value
+        if isinstance(wait, Batch):
+            return wait, None
+        results = await wait
 
 
 async def gather(calls: Mapping[K, Work[T]]) -> dict[K, T]:
@@ -100,14 +111,12 @@ async def gather(calls: Mapping[K, Work[T]]) -> dict[K, T]:
         while inbox:
             batches: dict[K, list[Job]] = {}
             for label, received in inbox.items():
-                try:
-                    jobs = calls[label].send(received).jobs
-                    batches[label] = [job.under(f"{label}.{turn}") for job in jobs]
-                except StopIteration as end:
-                    results[label] = end.value
-            jobs = [job for batch in batches.values() for job in batch]
+                batch, results[label] = await _advance(calls[label], received)
+                if batch is not None:
+                    batches[label] = [job.under(f"{label}.{turn}") for job in batch.jobs]
+            jobs = [job for own in batches.values() for job in own]
             done = iter(await Batch(jobs) if jobs else ())
-            inbox = {label: [next(done) for _ in batch] for label, batch in batches.items()}
+            inbox = {label: [next(done) for _ in own] for label, own in batches.items()}
             turn += 1
     finally:
         for call in calls.values():

@@ -4,15 +4,23 @@ No other module uses a private name of LangGraph's. `tests/test_langgraph_privat
 which fails if its meaning changes.
 """
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.runnables import RunnableConfig, ensure_config, patch_config
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal._config import ensure_config as merge_with_ambient
-from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_TASK_ID, INTERRUPT
+from langgraph._internal._constants import (
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_SCRATCHPAD,
+    CONFIG_KEY_SEND,
+    CONFIG_KEY_TASK_ID,
+    INTERRUPT,
+)
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.graph import START
 from langgraph.graph.state import CompiledStateGraph
@@ -86,6 +94,28 @@ def no_message_stream() -> AbstractContextManager[None]:
         for handler in [each for each in callbacks.handlers if isinstance(each, StreamMessagesHandler)]:
             callbacks.remove_handler(handler)
     return _ambient(config)
+
+
+def own_interrupts(place: int, answers: Sequence[Any]) -> AbstractContextManager[None]:
+    """Inside this block, `interrupt` returns these answers in turn, and then raises without touching the node's own.
+
+    LangGraph matches answers to questions, and checkpoints to inner graphs, by the order in which one node reaches
+    them. Tools that run side by side have no fixed order, so each is given a count of its own, apart by its `place`.
+    """
+    config, newest = ensure_config(), list(answers[-1:])
+
+    def newest_answer(consume: bool = False) -> Any:
+        return (newest.pop() if consume else newest[0]) if newest else None
+
+    scratchpad = replace(
+        config["configurable"][CONFIG_KEY_SCRATCHPAD],
+        resume=list(answers[:-1]),
+        get_null_resume=newest_answer,
+        interrupt_counter=itertools.count().__next__,
+        subgraph_counter=itertools.count(1000 * place).__next__,
+    )
+    own = {CONFIG_KEY_SCRATCHPAD: scratchpad, CONFIG_KEY_SEND: lambda writes: None}
+    return _ambient(patch_config(config, configurable=own))
 
 
 def runs_next(saved: CheckpointTuple, node: str) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.errors import GraphBubbleUp, GraphDrained
+from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 from langgraph.runtime import get_runtime
 from typing_extensions import TypedDict
 
@@ -26,6 +26,10 @@ Gate = Callable[[Job, Allowance], Work[Any]]
 CALLER = "__forelook_caller"
 """The key in `configurable` of the `Caller`."""
 
+COMMANDS = "__commands__"
+"""The key in a node's update of the `Command`s that the app's tools returned."""
+
+_USUAL_CONCURRENCY = 16
 _CLOCK_SECONDS = 0.1
 """How stale the stored clock may get. Only a resumed run misses that time."""
 
@@ -76,6 +80,11 @@ class Run:
         if warning not in self._state.get("warnings", ()):
             self._warnings.add(warning)
 
+    def pause(self) -> None:
+        """Stop before this node, as `interrupt_before` would, unless the run has just been resumed at it."""
+        if not self._resumed:
+            raise GraphInterrupt
+
     def spending(self) -> Update:
         """The run's `usage` and `clock` as they stand."""
         clock = Clock(seconds=self.meter.seconds, at=time.time(), invocation=self._caller.began)
@@ -97,7 +106,9 @@ class Run:
 
     def _changes_nothing(self, name: str, value: Any) -> bool:
         """Each write is stored, so leave out the common ones that set a value to what it already is."""
-        return (name == "usage" or value is None or value in ([], {})) and self._state.get(name, ...) == value
+        return (name == "usage" or value is None or (isinstance(value, list | dict) and not value)) and self._state.get(
+            name, ...
+        ) == value
 
     async def _load_receipts(self) -> None:
         await self._receipts.load()
@@ -115,7 +126,7 @@ class Run:
             for key, job in jobs.items()
             if key not in results and (not job.paid or self.meter.reserve(self.calls_to_keep))
         }
-        done = await Parallel(list(granted.values()), self._settings.get("concurrency", 1))
+        done = await Parallel(list(granted.values()), self._settings.get("concurrency", _USUAL_CONCURRENCY))
         results.update(zip(granted, done, strict=True))
         return [results.get(key) for key in jobs]
 

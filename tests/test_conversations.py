@@ -36,7 +36,8 @@ def test_the_whole_conversation_is_in_every_request_even_after_a_resume(server, 
     for request in map(json.dumps, server.answered):
         assert [part[:20] for part in (*PARTS, "Today is Monday.") if request.count(part) == 0] == []
         assert request.count(PICTURE) == 1
-    assert (len(output["messages"]), output["messages"][-1].content) == (5, output["answer"])
+    said = [message.content for message in output["messages"] if message.type != "tool" and message.content]
+    assert said[4:] == [output["answer"]]
 
 
 def test_a_judge_is_told_of_the_system_prompt_and_is_not_bound_by_it(server):
@@ -63,7 +64,8 @@ def test_each_new_message_on_a_thread_continues_the_chat(store, name):
     model.prompts.clear()
     second = graph.invoke({"messages": "What is my name?"}, on("t"))
     assert all("My name is Ada." in prompt and first["answer"] in prompt for prompt in model.prompts)
-    assert [message.type for message in second["messages"]] == ["human", "ai", "human", "ai"]
+    said = [message.type for message in second["messages"] if message.type != "tool" and message.content]
+    assert said == ["human", "ai", "human", "ai"]
     assert second["usage"]["calls"] == len(model.prompts)
 
     model.prompts.clear()

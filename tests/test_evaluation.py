@@ -279,7 +279,8 @@ def test_no_exported_cell_is_a_formula(tmp_path):
 def test_version_1_opens_and_goes_on_and_a_newer_one_is_refused(tmp_path):
     stored = load_evaluation(FIXTURE)
     assert [(arm["name"], arm["successes"], arm["tasks"]) for arm in stored["arms"]] == [("act", 1, 2), ("react", 2, 2)]
-    assert stored["arms"] == json.loads((FIXTURE / "summary.json").read_text())["arms"]
+    then = json.loads((FIXTURE / "summary.json").read_text())["arms"]
+    assert stored["arms"] == [{**arm, "outcomes_checked": 0, "checked_accuracy": None} for arm in then]
     assert [each["score"] for each in stored["analyses"]["direction"]] == [0, 1]
 
     folder = shutil.copytree(FIXTURE, tmp_path / "old")

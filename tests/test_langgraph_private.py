@@ -5,6 +5,7 @@ import threading
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Command, interrupt
@@ -142,3 +143,16 @@ def test_a_server_marks_the_runs_that_it_makes():
     source = (ROOT / api.__path__[0] / "models" / "run.py").read_text(encoding="utf-8")
     assert private.is_served(dict.fromkeys(re.findall(r'configurable\["(\w+)"\] =', source)))
     assert not private.is_served(on("t")["configurable"])
+
+
+def test_a_block_can_have_its_own_answers_to_interrupts():
+    def node(state):
+        with private.own_interrupts(1, ["first", "second"]):
+            answers = [interrupt("a"), interrupt("b")]
+            with pytest.raises(GraphInterrupt):
+                interrupt("c")
+        return {"said": " ".join([*answers, interrupt("the node's own")])}
+
+    graph = graph_of(node, InMemorySaver())
+    assert graph.invoke({}, on("t"))["__interrupt__"][0].value == "the node's own"
+    assert graph.invoke(Command(resume="third"), on("t")) == {"said": "first second third"}

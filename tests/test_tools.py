@@ -2,16 +2,15 @@
 
 import asyncio
 import datetime
-import sys
 import threading
 
 import pytest
+from langchain_core.documents import Document
 from langchain_core.tools import BaseTool, tool
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from forelook import Tools, UsageError, create_preact
+from forelook import Action, Tools, UsageError, create_lats, create_preact
 from forelook.testing import ScriptedModel
-from support import mcp_server
 from support.graphs import answer, both_ways, invoke, look, use
 
 
@@ -141,12 +140,95 @@ def test_a_mistake_in_the_tools_is_named(attempt, cause):
         attempt()
 
 
-@both_ways
-def test_tools_from_a_real_mcp_server(way):
-    from langchain_mcp_adapters.client import MultiServerMCPClient
+class Address(BaseModel):
+    city: str
+    floor: int = 0
 
-    connection = {"transport": "stdio", "command": sys.executable, "args": ["-P", mcp_server.__file__]}
-    tools = asyncio.run(MultiServerMCPClient({"sums": connection}).get_tools())
-    fine, broken = observed(tools, use("divide", top=6, bottom=4), use("divide", top=1, bottom=0), way=way)
-    assert fine == "1.5"
-    assert "division by zero" in broken
+
+class Parcel(BaseModel):
+    sender: str = Field("nobody", alias="from")
+
+
+@tool(args_schema=Parcel)
+def post(sender: str = "nobody") -> str:
+    """Post a parcel."""
+    return sender
+
+
+@tool
+def deploy(config: str = "default") -> str:
+    """Deploy."""
+    return config
+
+
+def visit(address: Address, rooms: list[int] | None = None, nights: int | None = None, code: str | int = "") -> str:
+    return repr([address.city, address.floor, rooms, nights, code])
+
+
+def ping() -> str:
+    return "pong"
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("action", "result"),
+    [
+        (use("deploy", config="prod"), "prod"),
+        (use("post", sender="Ada"), "Ada"),
+        (use("visit", address='{"city": "Oslo", "floor": "2"}'), "['Oslo', 2, None, None, '']"),
+        (use("visit", address={"city": "Oslo"}, rooms="[1, 2]", nights="5"), "['Oslo', 0, [1, 2], 5, '']"),
+        (use("visit", address={"city": "Oslo"}, code="007"), "['Oslo', 0, None, None, '007']"),
+    ],
+)
+def test_an_argument_arrives_as_it_was_meant(way, action, result):
+    assert observed([post, deploy, visit], action, way=way) == [result]
+
+
+@pytest.mark.parametrize(
+    ("action", "named"),
+    [
+        (use("visit", address={"city": "Oslo", "flor": 2}), "flor"),
+        (use("visit", address={"city": "Oslo"}, nights="5.5"), "nights"),
+        (use("ping", host="example"), "host"),
+        (use("post", form="Ada", to="Bo"), "form"),
+    ],
+)
+def test_an_argument_that_would_be_lost_is_an_error(action, named):
+    (seen,) = observed([post, visit, ping], action)
+    assert (seen.startswith("Error:"), named in seen) == (True, True)
+
+
+def test_required_arguments_are_marked_in_the_prompt():
+    model = ScriptedModel([answer("done")])
+    create_preact(model, [add]).invoke("t")
+    assert "Required: a" in model.prompts[0]
+
+
+@pytest.mark.parametrize(
+    ("result", "parts"),
+    [
+        ([Document("Tea.", metadata={"page": 7}), Document("Milk.")], ["Tea.", '"page": 7', "Milk."]),
+        ((number for number in (11, 22)), ["[11, 22]"]),
+        ([{"type": "text", "text": "Tea.", "rank": 7}], ["Tea.", '"rank": 7']),
+        (object(), ["Error:", "neither text nor JSON"]),
+    ],
+)
+def test_a_result_is_shown_whole_or_is_an_error(result, parts):
+    def give():
+        return result
+
+    (seen,) = observed([give], use("give"))
+    assert [part for part in parts if part not in seen] == []
+
+
+@pytest.mark.parametrize(("max_chars", "whole"), [(None, False), (20_000, True)])
+def test_the_app_sets_how_much_of_a_result_is_kept_and_is_told_of_a_cut(max_chars, whole):
+    def retrieve():
+        return [Document(letter * 3000) for letter in "abcde"]
+
+    tools, script = Tools([retrieve], side_effects=False, max_chars=max_chars), [use("retrieve"), answer("done")]
+    output = create_preact(ScriptedModel(script), tools).invoke("t")
+    assert ("c" * 3000 in output["steps"][0]["observation"]) == whole
+    search = create_lats(lambda attempt, count: [Action("retrieve", {})], lambda attempt: 5, env=tools)
+    for warnings in (output["warnings"], search.invoke("t", context={"depth": 1})["warnings"]):
+        assert any("max_chars" in warning for warning in warnings) != whole

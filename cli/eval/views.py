@@ -55,7 +55,8 @@ def _details(arms: Sequence[Record]) -> Iterator[str]:
     """Only the columns that have something to say."""
     columns = {
         "Cost": ["-" if arm["cost"] is None else f"{arm['cost']:.4f}" for arm in arms],
-        "Predictions true": [_percent(arm["prediction_accuracy"]) for arm in arms],
+        "Outcomes foreseen (checked)": [_percent(arm["checked_accuracy"]) for arm in arms],
+        "Predictions true (self-reported)": [_percent(arm["prediction_accuracy"]) for arm in arms],
         "Surprise changed plan": [_percent(arm["plan_changed_after_surprise"]) for arm in arms],
         "Refusals": [str(arm["refusals"]["agent"]) for arm in arms],
         "Host's refusals": [str(arm["refusals"]["host"]) for arm in arms],

@@ -4,6 +4,7 @@ import atexit
 import hashlib
 import math
 import os
+import re
 import threading
 import time
 import uuid
@@ -125,6 +126,11 @@ class Shell(Environment):
                 "something else this time, so times, process ids and random names may differ.]"
             )
         return Outcome(observation, after)
+
+    def _outcome_of(self, observation: str) -> str:
+        if re.search(r"\[exit status \d+\]\Z", observation):
+            return "error"
+        return "empty" if observation == "[no output]" else super()._outcome_of(observation)
 
     def changed(self, before: Any, after: Any) -> bool:
         """The log always grows, so a command counts as having no effect if it and its output repeat the last."""

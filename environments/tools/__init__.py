@@ -1,5 +1,6 @@
 """An app's own tools as an environment."""
 
-from .environment import ToolLike, Tools, as_environment, named_tools
+from .environment import Tools, named_tools
+from .tool import ToolLike
 
-__all__ = ["ToolLike", "Tools", "as_environment", "named_tools"]
+__all__ = ["ToolLike", "Tools", "named_tools"]

@@ -1,25 +1,21 @@
 """LangChain tools and plain functions as an environment."""
 
-import inspect
-import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
-from langchain_core.messages import BaseMessage
-from langchain_core.tools import BaseTool, StructuredTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
-from langgraph.errors import GraphBubbleUp
-from pydantic import BaseModel, PydanticUserError
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.types import interrupt
 
 from ...core.errors import UsageError, describe
 from ...core.records import Action, Outcome, ToolSpec
 from ...runtime.jobs import Allowance, Job
-from ...runtime.waiting import Call, Overdue
-from ..base import Environment
-from ..stepping import FINISH, JobEnvironment, observed
-
-ToolLike = BaseTool | Callable[..., Any]
+from ...runtime.langgraph_private import own_interrupts
+from ...runtime.waiting import Overdue
+from ..stepping import FINISH, JobEnvironment, ToolCall
+from .results import failure, outcome_from, stored_result
+from .tool import Tool, ToolLike
 
 
 class Tools(JobEnvironment):
@@ -27,6 +23,7 @@ class Tools(JobEnvironment):
 
     `side_effects=False` declares that none of them changes anything, which lets a search branch over them.
     `safe_to_repeat` names those that may be run again after a crash. `timeout` is in seconds, for each use.
+    A result is clipped to `max_chars`: by default 100,000 with native tool calls, and otherwise 8,000.
     """
 
     def __init__(
@@ -36,52 +33,69 @@ class Tools(JobEnvironment):
         side_effects: bool = True,
         safe_to_repeat: Collection[str] = (),
         timeout: float | None = 120.0,
+        max_chars: int | None = None,
     ) -> None:
         if not isinstance(tools, list | tuple):
             raise UsageError(f"Expected a list of tools or an environment, not {type(tools).__name__}.")
         if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
             raise UsageError(f"A tool's timeout should be a positive number of seconds or None, not {timeout!r}.")
-        self._by_name: dict[str, BaseTool] = {}
-        for tool in map(_as_tool, tools):
-            if tool.name in self._by_name or tool.name == FINISH.name:
-                raise UsageError(f"There is already a tool named {tool.name!r}. Give this one another name.")
-            self._by_name[tool.name] = tool
-        self.tools = [_spec(tool) for tool in self._by_name.values()]
+        if max_chars is not None and (type(max_chars) is not int or max_chars < 1):
+            raise UsageError(f"max_chars should be a positive whole number or None, not {max_chars!r}.")
+        self._by_name: dict[str, Tool] = {}
+        for tool in map(Tool, tools):
+            if tool.spec.name in self._by_name or tool.spec.name == FINISH.name:
+                raise UsageError(f"There is already a tool named {tool.spec.name!r}. Give this one another name.")
+            self._by_name[tool.spec.name] = tool
+        self.tools = [tool.spec for tool in self._by_name.values()]
         self.can_branch = not side_effects
         self._repeatable = named_tools("safe_to_repeat", safe_to_repeat, self.tools)
-        self._timeout = timeout
+        self._timeout, self._max_chars = timeout, max_chars
 
     def reset(self, task: str) -> Outcome:
         return Outcome("")
 
     def safe_to_repeat(self, action: Action) -> bool:
-        hints = self._by_name[action.tool].metadata or {}  # Where langchain-mcp-adapters puts a server's annotations.
-        hinted = hints.get("readOnlyHint") is True or hints.get("idempotentHint") is True
-        return self.can_branch or action.tool in self._repeatable or hinted
+        return self.can_branch or action.tool in self._repeatable or self._by_name[action.tool].is_marked_repeatable
 
-    async def perform(self, snapshot: Any, action: Action) -> Outcome | None:
-        text = await Job("tool", partial(self._run_tool, action), once=not self.safe_to_repeat(action))
-        return None if text is None else Outcome(text)
+    async def perform(self, snapshot: Any, action: Action, call: ToolCall) -> Outcome | None:
+        answers: list[Any] = []
+        while True:
+            result = await Job(
+                "tool", partial(self._run, action, call, answers[:]), once=not self.safe_to_repeat(action)
+            )
+            if not isinstance(result, dict) or "question" not in result:
+                return None if result is None else outcome_from(result, self._by_name[action.tool].returns_directly)
+            # Asked from here, the questions of tools that run side by side come in a fixed order.
+            answers.append(interrupt(result["question"]))
 
-    async def _run_tool(self, action: Action, _: Allowance) -> str:
-        tool: Any = self._by_name[action.tool]
-        has_sync = getattr(tool, "func", True) is not None
-        has_async = getattr(tool, "coroutine", type(tool)._arun is not BaseTool._arun)
-        args = dict(action.args)
-        sync = partial(tool.invoke, args) if has_sync else None
+    async def _run(self, action: Action, call: ToolCall, answers: list[Any], _: Allowance) -> dict[str, Any]:
+        most_chars, everyone = self._max_chars or call.most_chars, [tool.given for tool in self._by_name.values()]
         try:
-            result = await Call(sync, partial(tool.ainvoke, args) if has_async else None, self._timeout)
-            return observed(_as_text(result))
+            with nullcontext() if call.place is None else own_interrupts(call.place, answers):
+                returned = await self._by_name[action.tool].call(action.args, call, everyone, self._timeout)
+            return stored_result(returned, action.tool, call.id, most_chars)
+        except GraphInterrupt as pause:
+            if call.place is None:
+                raise
+            return {"question": pause.args[0][0].value}
         except GraphBubbleUp:
             raise
         except Overdue:
-            return f"Error: {action.tool} timed out after {self._timeout:g} s. It may still have had its effect."
+            problem = f"{action.tool} timed out after {self._timeout:g} s. It may still have had its effect."
         except (Exception, SystemExit) as error:
-            return observed(f"Error: {describe(error)}")
+            problem = describe(error)
+        return stored_result(failure(problem, call.id), action.tool, call.id, most_chars)
 
+    def _check_injections(self, state_keys: Collection[str]) -> None:
+        """Refuse a tool that needs a key of the state that the graph does not have."""
+        for name, tool in self._by_name.items():
+            if missing := tool.state_keys - set(state_keys):
+                raise UsageError(f"The tool {name} needs {min(missing)!r} from the state. Declare it in state_schema.")
 
-def as_environment(tools: Environment | Sequence[ToolLike]) -> Environment:
-    return tools if isinstance(tools, Environment) else Tools(tools)
+    def _check_store(self, store: object) -> None:
+        for name, tool in self._by_name.items():
+            if tool.needs_store and store is None:
+                raise UsageError(f"The tool {name} takes an InjectedStore, so the graph needs store=...")
 
 
 def named_tools(option: str, names: Collection[str], tools: Sequence[ToolSpec]) -> list[str]:
@@ -93,51 +107,3 @@ def named_tools(option: str, names: Collection[str], tools: Sequence[ToolSpec]) 
         if name not in known:
             raise UsageError(f"{option} names {name!r}, which is not one of the tools: {', '.join(known)}.")
     return list(names)
-
-
-def _as_tool(tool: Any) -> BaseTool:
-    if isinstance(tool, BaseTool):
-        return tool
-    if not callable(tool) or not hasattr(tool, "__name__"):
-        raise UsageError(f"A tool is a LangChain tool or a named function, not {type(tool).__name__}.")
-    description = inspect.getdoc(tool) or tool.__name__.replace("_", " ")
-    for name, parameter in inspect.signature(tool).parameters.items():
-        if name == "args" or (name == "config" and "RunnableConfig" not in str(parameter.annotation)):
-            raise UsageError(f"LangChain keeps the name {name!r} for itself. Rename that parameter of {tool.__name__}.")
-    if inspect.iscoroutinefunction(tool):
-        return StructuredTool.from_function(coroutine=tool, description=description)
-    return StructuredTool.from_function(tool, description=description)
-
-
-def _spec(tool: BaseTool) -> ToolSpec:
-    try:
-        parameters = convert_to_openai_tool(tool)["function"].get("parameters") or {"type": "object", "properties": {}}
-    except PydanticUserError as error:
-        raise UsageError(
-            f"The tool {tool.name} must take JSON data, which a model can write ({describe(error)[:120]})."
-        ) from None
-    return ToolSpec(tool.name, tool.description, parameters)
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, BaseMessage):
-        value = value.content
-    if isinstance(value, bytes | bytearray):
-        value = value.decode(errors="backslashreplace")
-    if isinstance(value, list) and value and all(_is_block(item) for item in value):
-        value = "\n".join(str(block.get("text", f"[{block['type']} left out]")) for block in value)
-    if value is None or isinstance(value, str):
-        return value or "(no output)"
-    try:
-        return json.dumps(value, ensure_ascii=False, default=_plain)
-    except (TypeError, ValueError, RecursionError):
-        return str(value)
-
-
-def _is_block(item: Any) -> bool:
-    kind = item.get("type") if isinstance(item, dict) else None
-    return (kind == "text" and "text" in item) or (kind in ("image", "audio", "file") and "mime_type" in item)
-
-
-def _plain(value: Any) -> Any:
-    return value.model_dump(mode="json") if isinstance(value, BaseModel) else str(value)

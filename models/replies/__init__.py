@@ -7,7 +7,7 @@ from .objects import read_json, read_note, read_object
 from .prose import is_refusal_text
 from .reasoning import read_draft
 from .scores import read_score
-from .steps import StepReply, read_comparison, read_predictions, read_step
+from .steps import StepReply, read_comparison, read_predictions, read_step, with_notes
 from .values import Unreadable
 
 __all__ = [
@@ -26,4 +26,5 @@ __all__ = [
     "read_predictions",
     "read_score",
     "read_step",
+    "with_notes",
 ]

@@ -7,7 +7,7 @@ from typing import Any
 from ...core.records import Action, ToolSpec
 from .calls import hints_at_a_call
 from .splitting import split
-from .syntax import parse_whole
+from .syntax import parse_strict, parse_whole
 from .values import CUT_OFF, Number, Unreadable, check_size, is_placeholder, lower_keys, plain
 
 NAME_KEYS = ("tool", "tool_name", "action", "name")
@@ -38,7 +38,8 @@ def read_native_call(call: Mapping[str, Any], tools: Sequence[ToolSpec], *, cut:
     """The action of one native tool call, whose `args` is an object or JSON text."""
     arguments = call.get("args")
     if isinstance(arguments, str) and arguments.lstrip().startswith(("{", "[", '"')):
-        arguments = parse_whole(arguments)
+        # A provider's own JSON means what JSON says, even where a backslash looks like LaTeX.
+        arguments = valid.value if (valid := parse_strict(arguments)) else parse_whole(arguments)
     elif cut:
         # Arguments that arrive parsed may have been completed by the client's parser of partial JSON.
         raise Unreadable(CUT_OFF)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...core.predictions import OUTCOMES
 from ...core.records import Action, ToolSpec
 from ...core.text import to_json
 from .actions import NAME_KEYS, STEP_KEYS, WANTED, only, read_action, read_native_call
@@ -13,7 +14,7 @@ from .calls import hints_at_a_call
 from .objects import sole_object
 from .prose import unwrapped
 from .splitting import fields_of, split
-from .syntax import Found
+from .syntax import Found, parse_strict
 from .values import CUT_OFF, Unreadable, check_size, first, lower_keys, plain, words
 
 MAX_PREDICTIONS = 3
@@ -61,11 +62,15 @@ def read_step(
         raise Unreadable(f"Your reply held a call that was not in your one JSON object, {WANTED}")
     if len(actions) > len(tool_calls):
         reply.only(values, is_action=True)
+    return with_notes(only(actions), fields, re.sub(r"(?i)\AThought:|\bAction:\Z", "", before.strip()))
+
+
+def with_notes(action: Action, fields: Mapping[str, Any], lead_in: str = "") -> StepReply:
+    """An action with what the model noted beside it. Text before the action serves as its thought if it gave none."""
     compared, matched = _matched(fields)
-    lead_in = re.sub(r"(?i)\AThought:|\bAction:\Z", "", before.strip())
     thought = words(first(fields, "thought", "thoughts", "reasoning")) or words(lead_in)
     predictions = read_predictions(first(fields, "predictions", "prediction"))
-    return StepReply(only(actions), thought, predictions, matched, compared, words(fields.get("reflection")))
+    return StepReply(action, thought, predictions, matched, compared, words(fields.get("reflection")))
 
 
 def _is_cut_after_action(found: Found) -> bool:
@@ -77,13 +82,15 @@ def _is_cut_after_action(found: Found) -> bool:
 def read_predictions(value: object) -> list[dict[str, str]]:
     """The first three predictions, each with "if", "then" and perhaps "outcome". Unusable ones are left out."""
     predictions: list[dict[str, str]] = []
+    if isinstance(value, str) and (written := parse_strict(value)):  # Some servers give a list as its JSON text.
+        value = written.value
     for item in value if isinstance(value, list | tuple) else [value]:
         with suppress(Unreadable):
             fields = lower_keys(item) if isinstance(item, Mapping) else {"if": item}
             if condition := _phrase(first(fields, "if", "observation", "condition", "prediction", "outcome")):
                 outcome = words(fields.get("outcome")).lower()
                 prediction = {"if": condition, "then": _phrase(first(fields, "then", "action", "plan", "next"))}
-                predictions.append(prediction | ({"outcome": outcome} if outcome in ("ok", "empty", "error") else {}))
+                predictions.append(prediction | ({"outcome": outcome} if outcome in OUTCOMES else {}))
     return predictions[:MAX_PREDICTIONS]
 
 
@@ -95,7 +102,7 @@ def _phrase(value: object) -> str:
 def _matched(fields: Mapping[str, Any]) -> tuple[bool, int | None]:
     """Whether `matched` is usable, and its value. 0 and true are not: they could mean the first prediction."""
     value = fields.get("matched", "")
-    written = value.strip().lower() if isinstance(value, str) else ""
+    written = str(value).strip().lower() if isinstance(value, str | int | float) else ""
     if value is None or value is False or written in ("null", "none"):
         return True, None
     number = re.fullmatch(r"(?:prediction )?#?([1-9])(?:\.0)?", written)

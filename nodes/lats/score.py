@@ -3,6 +3,7 @@
 from statistics import fmean
 
 from ...core.candidate import Node
+from ...environments.stepping import ToolOutcome
 from ...judges.base import JudgeContext, Judgement
 from ...judges.close_calls import close_calls
 from ...runtime.jobs import BudgetSpent, as_bool, call_function, gather
@@ -20,7 +21,7 @@ async def score(search: Search, state: LatsState, run: Run) -> Update:
 
 async def score_level(search: Search, level: Level, run: Run) -> None:
     fresh = level.having("new", "waiting")
-    await gather({node["id"]: _check(search, level, node) for node in level.having("new")})
+    await gather({node["id"]: _check(search, level, node, run) for node in level.having("new")})
     if level.having("solved"):
         for node in level.having("waiting"):
             node["status"] = "skipped"
@@ -39,7 +40,7 @@ async def score_level(search: Search, level: Level, run: Run) -> None:
             run.emit("score", depth=node["depth"] - 1, **facts)
 
 
-async def _check(search: Search, level: Level, node: Node) -> None:
+async def _check(search: Search, level: Level, node: Node, run: Run) -> None:
     """Take the candidate's step, and put it to the app's hard rules and its own test."""
     if "invalid" in node:
         node.update({"score": 0.0, "status": "vetoed"})
@@ -53,6 +54,8 @@ async def _check(search: Search, level: Level, node: Node) -> None:
     if outcome:
         level.keep_snapshot(node, outcome.snapshot)
         attempt = level.attempt(node)
+    if isinstance(outcome, ToolOutcome) and outcome.warning:
+        run.warn(outcome.warning)
     if search.judge and (broken := await search.judge.broken_rule(attempt)):
         node.update({"score": 0.0, "reason": broken, "status": "vetoed"})
         return

@@ -1,70 +1,126 @@
-"""act: take the chosen action, after a person's approval where the app asks for it."""
+"""act: take the chosen actions, each after a person's approval where the app asks for it."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from langgraph.types import interrupt
+from langchain_core.messages import BaseMessage
+from langgraph.graph import END
+from langgraph.types import Command
 
+from ...actors.transcript import result_key
+from ...core.limits import NATIVE_RESULT_CHARS, OBSERVATION_CHARS
 from ...core.records import Action, Outcome
 from ...core.step import Step
-from ...environments.stepping import observed
-from ...runtime.jobs import BudgetSpent
-from ...runtime.run import Run, Update
+from ...environments.stepping import ToolCall, ToolOutcome, observed
+from ...prompts.conversation import attachments_of
+from ...runtime.jobs import BudgetSpent, gather
+from ...runtime.run import COMMANDS, Run, Update
+from ..chat import conversation
 from .agent import Agent
-from .state import PreactState, last_step
+from .approval import approved
+from .messages import call_id, call_message, is_tool_call, result_messages
+from .state import PreactState, last_reply, unobserved
 
-_HOW = 'Resume with "approve", {"decision": "edit", "args": {...}} or {"decision": "reject", "reason": "..."}.'
+Brought = dict[int, tuple[Outcome, str | None]]
+"""For each step's id, its outcome and the answer if it gave one."""
 
 
 async def act(agent: Agent, state: PreactState, run: Run) -> Update:
-    step, snapshot = last_step(state), state["snapshot"]
-    if step is None or step["observation"] is not None:
-        return {}
-    if step["action"] is None:
-        return _brought(Outcome(agent.prompts("unreadable"), snapshot))
-    action, change = Action(**step["action"]), Step(id=step["id"])
-    if action.tool in state["settings"]["approve"] and "approval" not in step and not agent.world.mistake_in(action):
-        decision, action, reason = _ask_person(agent, step, action)
-        change.update({"approval": decision, "action": {"tool": action.tool, "args": dict(action.args)}})
-        if decision == "reject":
-            refusal = observed(agent.prompts("rejected_action", reason=reason))
-            return {**_brought(Outcome(refusal, snapshot)), "steps": [change]}
-    update: Update = {"steps": [change]} if "approval" in change else {}
-    run.emit("act", step=step["id"], tool=action.tool, args=dict(action.args))
-    try:
-        outcome, answer = await agent.world.take_action(snapshot, action)
-    except BudgetSpent:
-        return update
-    if outcome is None:
-        run.warn(
-            f"The run was interrupted while {action.tool} was running. Its outcome is unknown: it was not run again."
+    if agent.pauses_before_tools and any(map(is_tool_call, unobserved(state))):
+        run.pause()
+    steps, brought = [], Brought()
+    for chosen in unobserved(state):
+        step, reason = await approved(agent, state, chosen)
+        steps.append(step)
+        if step["action"] is None:
+            brought[step["id"]] = Outcome(agent.actor(state).unreadable), None
+        elif step.get("approval") == "reject":
+            brought[step["id"]] = Outcome(observed(agent.prompts("rejected_action", reason=reason))), None
+
+    # The app's own tools run side by side. Actions in an environment take turns, each from the snapshot before it.
+    actions = [step for step in steps if step["id"] not in brought]
+    lanes = [[step] for step in actions if agent.world.is_independent(Action(**step["action"] or {}))]
+    lanes += [in_turn] if (in_turn := [step for step in actions if [step] not in lanes]) else []
+    if len(actions) == 1:
+        results = [await _take_in_turn(agent, state, run, actions, alone=True)]
+    else:
+        results = list(
+            (await gather({lane[0]["id"]: _take_in_turn(agent, state, run, lane) for lane in lanes})).values()
         )
-        outcome = Outcome(agent.prompts("unknown_outcome"), snapshot)
-    return {**update, **_brought(outcome, answer)}
+    snapshot = state["snapshot"]
+    for lane_brought, lane_snapshot in results:
+        brought |= lane_brought
+        snapshot = snapshot if lane_snapshot is state["snapshot"] else lane_snapshot
+    return _update(agent, state, run, steps, brought, snapshot) if steps else {}
 
 
-def _brought(outcome: Outcome, answer: str | None = None) -> Update:
-    return {"outcome": {**vars(outcome), "answer": answer}}
+async def _take_in_turn(
+    agent: Agent, state: PreactState, run: Run, steps: list[Step], *, alone: bool = False
+) -> tuple[Brought, Any]:
+    """What each step brought, as far as the budget allowed, and the last snapshot."""
+    brought, snapshot, ended = Brought(), state["snapshot"], False
+    for step in steps:
+        action = Action(**step["action"] or {})
+        if ended:
+            brought[step["id"]] = Outcome(agent.prompts("not_run")), None
+            continue
+        run.emit("act", step=step["id"], tool=action.tool, args=dict(action.args))
+        most_chars = NATIVE_RESULT_CHARS if state.get("native") else OBSERVATION_CHARS
+        call = ToolCall(call_id(state, step), _tools_view(agent, state), most_chars, None if alone else step["id"] + 1)
+        try:
+            outcome, answer = await agent.world.take_action(snapshot, action, call)
+        except BudgetSpent:
+            break
+        if outcome is None:
+            unknown = "Its outcome is unknown: it was not run again."
+            run.warn(f"The run was interrupted while {action.tool} was running. {unknown}")
+            outcome = Outcome(agent.prompts("unknown_outcome"), snapshot)
+        brought[step["id"]], ended = (outcome, answer), outcome.done
+        snapshot = snapshot if agent.world.is_independent(action) else outcome.snapshot
+    return brought, snapshot
 
 
-def _ask_person(agent: Agent, step: Step, action: Action) -> tuple[str, Action, str]:
-    """Only a clear approval lets the tool run. Any other answer is asked for again."""
-    question = {
-        "kind": "approve",
-        "tool": action.tool,
-        "args": dict(action.args),
-        "thought": step["thought"],
-        "how": _HOW,
-    }
-    while True:
-        answer: Any = interrupt(question)
-        if not isinstance(answer, Mapping):
-            answer = {"decision": "approve" if answer is True else "reject" if answer is False else answer}
-        decision, mistake = answer.get("decision"), None
-        if decision == "reject" or (decision == "approve" and "args" not in answer):
-            return decision, action, str(answer.get("reason") or "")
-        if decision == "edit" and isinstance(answer.get("args"), Mapping):
-            edited = Action(action.tool, dict(answer["args"]))
-            if not (mistake := agent.world.mistake_in(edited)):
-                return decision, edited, ""
-        question = {**question, "error": mistake or _HOW}
+def _tools_view(agent: Agent, state: PreactState) -> dict[str, Any]:
+    """The state as `create_agent` would show it to a tool."""
+    values: Any = state
+    messages = state["messages"] if state["chat"] else conversation(state)[len(state["system_prompt"]) :]
+    return {"messages": messages, **{key: values[key] for key in agent.own_keys if key in values}}
+
+
+def _update(agent: Agent, state: PreactState, run: Run, steps: list[Step], brought: Brought, snapshot: Any) -> Update:
+    decided = [step for step in steps if step is not state["steps"][step["id"]]]
+    update: Update = {"outcome": [], "transcript": {}, COMMANDS: []}
+    update["steps"] = [Step(id=step["id"], approval=step["approval"], action=step["action"]) for step in decided]
+    results: list[BaseMessage] = []
+    added: list[BaseMessage] = []
+    for step in (step for step in steps if step["id"] in brought):
+        outcome, answer = brought[step["id"]]
+        facts = {"observation": outcome.observation, "done": outcome.done, "reward": outcome.reward, "answer": answer}
+        update["outcome"].append({"step": step["id"], **facts})
+        if state["chat"] and is_tool_call(step):
+            result, *others = result_messages(state, step, outcome)
+            results, added = [*results, result], [*added, *others]
+        if isinstance(outcome, ToolOutcome):
+            update[COMMANDS] += [kept for command in outcome.commands if (kept := _followed(agent, run, command))]
+            if len(outcome.messages) > 1 or attachments_of(outcome.messages[0]):
+                update["transcript"][result_key(step)] = outcome.messages
+            if outcome.warning:
+                run.warn(outcome.warning)
+    if update["outcome"] and snapshot is not state["snapshot"]:
+        update["outcome"][-1]["snapshot"] = snapshot
+    if state["chat"] and any(step["approval"] == "edit" for step in decided) and is_tool_call(steps[0]):
+        edited = {step["id"]: step for step in steps}
+        results.insert(0, call_message(state, [edited.get(step["id"], step) for step in last_reply(state)]))
+    return {name: value for name, value in {**update, "messages": [*results, *added]}.items() if value}
+
+
+def _followed(agent: Agent, run: Run, command: Command[Any]) -> Command[Any] | None:
+    """A tool may steer a parent graph, and update the app's own keys, but not the agent's loop or keys."""
+    if command.graph == Command.PARENT:
+        return command
+    own = {key: value for key, value in (command.update or {}).items() if key in agent.own_keys}
+    if ignored := [*((command.update or {}).keys() - own.keys())]:
+        run.warn(f"A tool's update of {min(ignored)!r} was ignored. Declare that key in state_schema.")
+    if command.goto and command.goto != END:
+        run.warn("A tool's goto was ignored. Only a Command with graph=Command.PARENT can steer.")
+    return replace(command, update=own, goto=()) if own else None

@@ -2,14 +2,20 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_type_hints
 
-from ...actors.text import TextActor
+from typing_extensions import is_typeddict
+
+from ...actors import text
+from ...actors.base import Actor
+from ...actors.native import NativeActor
+from ...core.errors import UsageError
 from ...core.records import Attempt
-from ...core.settings import AgentSettings, declared
+from ...core.settings import AgentSettings, checked, declared
 from ...core.step import Step, action_text
-from ...environments.stepping import World, models_of
-from ...environments.tools import as_environment, named_tools
+from ...environments.stepping import models_of
+from ...environments.tools import named_tools
+from ...environments.world import World, as_environment
 from ...models.model import Model, as_model
 from ...runtime.run import Update
 from ..algorithm import Algorithm
@@ -28,8 +34,35 @@ class Agent(Algorithm):
         self.world = World(as_environment(arguments["tools"]), self.answer_format)
         self.defaults["approve"] = named_tools("approve", arguments["approve"], self.world.tools)
         self.model = as_model(arguments["model"])
-        self.actor = TextActor(self.model, self.world.tools, self.prompts)
+        self._text = text.TextActor(self.model, self.world, self.prompts)
+        self._native = NativeActor(self.model, self.world, self.prompts)
+        self._context_schema = arguments["context_schema"]
+        self.pauses_before_tools = "tools" in (arguments["interrupt_before"] or ())
+        self.pauses_after_tools = "tools" in (arguments["interrupt_after"] or ())
+        self.own_state = _own_state(arguments["state_schema"])
+        self.own_keys = self.own_state.keys()
+        for tools in self.world.toolboxes:
+            tools._check_injections(["messages", *self.own_keys])
         self.settings({})
+
+    def actor(self, state: PreactState) -> Actor:
+        return self._native if state.get("native") else self._text
+
+    async def calls_natively(self, tool_calling: str) -> bool:
+        """An app that has replaced a prompt of the JSON protocol means to use that protocol."""
+        if tool_calling != "auto":
+            return tool_calling == "native"
+        return not self.prompts.replaced & text.PROMPTS and (await self.model._profile())["tool_calling"]
+
+    def split_context(self, context: object) -> tuple[dict[str, Any], object]:
+        """With a `context_schema`, its fields are the app's, even those that have the name of a setting."""
+        if self._context_schema is None:
+            return super().split_context(context)
+        if not isinstance(context, Mapping):
+            return {}, context
+        ours = (context.keys() & self.declarations.keys()) - get_type_hints(self._context_schema).keys()
+        rest = {name: value for name, value in context.items() if name not in ours}
+        return checked(self.declarations, {name: context[name] for name in ours}), rest if rest or not ours else None
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -38,6 +71,8 @@ class Agent(Algorithm):
     def settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         settings = {**self.defaults, **{name: value for name, value in overrides.items() if name in self.defaults}}
         self.check(settings)
+        if settings["tool_calling"] == "native" and not all(route.can_bind_tools for route in self.model._given):
+            raise UsageError(f'{self.model.name} has no bind_tools, so it needs tool_calling="text".')
         each = len(self.models) + (settings["style"] == "preact" and settings["reflect"] == "model")
         return {**settings, "worst_case": settings["trials"] * (settings["max_steps"] * each + 1) - 1}
 
@@ -60,6 +95,19 @@ class Agent(Algorithm):
             value=self.answer_format.load(json.loads(answer)) if self.answer_format and answer else None,
             messages=conversation(state),
         )
+
+
+def _own_state(schema: Any) -> dict[str, Any]:
+    """The keys that an app's `state_schema` adds to those of `create_agent`, with their types and reducers."""
+    if schema is None:
+        return {}
+    if not is_typeddict(schema):
+        raise UsageError(f"state_schema takes a TypedDict, not {schema!r}.")
+    hints = get_type_hints(schema, include_extras=True)
+    own = {key: hint for key, hint in hints.items() if key not in ("messages", "structured_response", "jump_to")}
+    if taken := own.keys() & PreactState.__annotations__.keys():
+        raise UsageError(f"state_schema cannot have the key {min(taken)!r}, which the agent uses. Rename it.")
+    return own
 
 
 def reward_of(steps: list[Step]) -> float | None:

@@ -1,9 +1,12 @@
 """finish: give the last answer, and say what speaks against it."""
 
+from ...actors.transcript import said_key
+from ...core.records import Action
 from ...runtime.run import Run, Update
 from ..lifecycle import end_run
 from .agent import Agent, reward_of
 from .diagnostics import diagnose
+from .messages import is_tool_call
 from .state import PreactState
 
 
@@ -16,4 +19,11 @@ async def finish(agent: Agent, state: PreactState, run: Run) -> Update:
     findings += diagnose(steps, state["stop_reason"])
     reward = reward_of([step for step in steps if step["trial"] == (answered or steps[-1])["trial"]])
     score = None if reward is None else round(reward * 10, 10)
-    return end_run(agent, state, run, state["stop_reason"], answered["answer"] if answered else None, score, findings)
+    update = end_run(agent, state, run, state["stop_reason"], answered["answer"] if answered else None, score, findings)
+    if answered and "messages" in update and state["stop_reason"] in ("solved", "finished"):
+        said = state["transcript"].get(said_key(answered))
+        if is_tool_call(answered) and agent.world.is_independent(Action(**answered["action"] or {})):
+            del update["messages"]  # The chat already ends with the result of a tool that has `return_direct`.
+        elif said and not said.tool_calls:
+            update["messages"] = [said]  # The model's own message, which has been streamed under its id.
+    return update

@@ -1,33 +1,73 @@
-"""observe: record what the action brought, and whether that ends the trial."""
+"""observe: record what the actions brought, and whether that ends the trial."""
 
+from typing import Any
+
+from ...core.records import Action
 from ...core.step import Step
 from ...runtime.jobs import as_bool, call_function
 from ...runtime.run import Run, Update
 from .agent import Agent
-from .state import PreactState, current_steps
+from .state import PreactState, current_steps, last_reply
 
 
 async def observe(agent: Agent, state: PreactState, run: Run) -> Update:
-    if (outcome := state["outcome"]) is None:
+    if not (outcomes := _outcomes(state)):
         return {}
-    *earlier, step = current_steps(state)
-    change = Step(id=step["id"], observation=outcome["observation"], reward=outcome["reward"], repeats=1)
-    change["calls"] = state["usage"]["calls"]
-    same = earlier and (earlier[-1]["action"], earlier[-1]["observation"]) == (step["action"], outcome["observation"])
-    if same and not agent.world.env.changed(state["snapshot"], outcome["snapshot"]):
-        change["repeats"] = earlier[-1]["repeats"] + 1
-    run.emit(
-        "observe", step=step["id"], observation=outcome["observation"], reward=outcome["reward"], done=outcome["done"]
-    )
+    snapshot = outcomes[-1].get("snapshot", state["snapshot"])
+    world_changed = agent.world.env.changed(state["snapshot"], snapshot)
+    changes = {outcome["step"]: _record(agent, state, outcome, world_changed) for outcome in outcomes}
+    for outcome in outcomes:
+        run.emit("observe", **{key: outcome[key] for key in ("step", "observation", "reward", "done")})
 
-    ending = "stuck" if change["repeats"] >= state["settings"]["stuck_after"] else None
-    if outcome["done"]:
-        if outcome["answer"] is not None or not agent.answer_format:
-            change["answer"] = outcome["observation"] if outcome["answer"] is None else outcome["answer"]
-        attempt = agent.attempt(state, [*earlier, {**step, **change}], outcome["snapshot"])
-        passed = None if attempt.reward is None else attempt.reward == 1
-        if agent.verify and passed is not False:
-            passed = await call_function("verify", agent.verify, attempt, read=as_bool)
-        ending = "finished" if passed is None else "solved" if passed else "rejected"
-    update: Update = {"steps": [change], "snapshot": outcome["snapshot"], "outcome": None}
+    ending = None
+    if last := _ends_the_trial(agent, state, outcomes):
+        if last["answer"] is not None or not agent.answer_format:
+            changes[last["step"]]["answer"] = last["observation"] if last["answer"] is None else last["answer"]
+        steps: list[Step] = [
+            {**step, **changes.get(step["id"], {})}
+            for step in current_steps(state)[: last["step"] + 1 - state["trial"]["first"]]
+        ]
+        ending = await _verdict(agent, state, steps, snapshot)
+    elif all(change["repeats"] >= state["settings"]["stuck_after"] for change in changes.values()):
+        ending = "stuck"
+    update: Update = {"steps": list(changes.values()), "snapshot": snapshot, "outcome": None}
     return {**update, "trial": {**state["trial"], "ending": ending}} if ending else update
+
+
+def _outcomes(state: PreactState) -> list[dict[str, Any]]:
+    stored: Any = state["outcome"]
+    if isinstance(stored, dict):  # Format 1 had one.
+        return [{**stored, "step": len(state["steps"]) - 1}]
+    return stored or []
+
+
+def _record(agent: Agent, state: PreactState, outcome: dict[str, Any], world_changed: bool) -> Step:
+    step, observation = state["steps"][outcome["step"]], outcome["observation"]
+    change = Step(id=step["id"], observation=observation, reward=outcome["reward"], calls=state["usage"]["calls"])
+    before = [] if world_changed else last_reply(state, step.get("reply", step["id"]))
+    same = (
+        each["repeats"] for each in before if (each["action"], each["observation"]) == (step["action"], observation)
+    )
+    change["repeats"] = 1 + max(same, default=0)
+    has_run = step.get("approval") != "reject" and observation != agent.prompts("unknown_outcome")
+    if step["action"] and has_run and outcome["answer"] is None:
+        change["outcome"] = agent.world.outcome_of(Action(**step["action"]), observation)
+    return change
+
+
+def _ends_the_trial(agent: Agent, state: PreactState, outcomes: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The outcome that does, if any. As in `create_agent`, `return_direct` does only if every call has it."""
+    done = [outcome for outcome in outcomes if outcome["done"]]
+    for outcome in done:
+        action = Action(**state["steps"][outcome["step"]]["action"] or {})
+        if outcome["answer"] is not None or not agent.world.is_independent(action):
+            return outcome
+    return done[-1] if len(done) == len(outcomes) and not agent.answer_format else None
+
+
+async def _verdict(agent: Agent, state: PreactState, steps: list[Step], snapshot: Any) -> str:
+    attempt = agent.attempt(state, steps, snapshot)
+    passed = None if attempt.reward is None else attempt.reward == 1
+    if agent.verify and passed is not False:
+        passed = await call_function("verify", agent.verify, attempt, read=as_bool)
+    return "finished" if passed is None else "solved" if passed else "rejected"

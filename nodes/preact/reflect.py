@@ -2,7 +2,10 @@
 
 from typing import Any, Literal
 
-from ...core.step import Step, action_text
+from langchain_core.messages import RemoveMessage
+
+from ...core.predictions import is_foreseen
+from ...core.step import Step, action_text, by_reply
 from ...core.text import quoted
 from ...environments.stepping import models_of
 from ...models import schemas
@@ -11,50 +14,81 @@ from ...models.replies import read_comparison
 from ...models.request import Request
 from ...prompts import paragraphs, quoting
 from ...prompts.conversation import Conversation
-from ...runtime.jobs import BudgetSpent
+from ...runtime.jobs import BudgetSpent, gather
 from ...runtime.run import Run, Update
-from ..chat import conversation
+from ..chat import conversation, message_id
 from ..lessons import write_lesson
 from .agent import Agent
-from .state import PreactState, current_steps, last_step
+from .state import PreactState, current_steps, last_reply, unobserved
 
 
 async def reflect(agent: Agent, state: PreactState, run: Run) -> Update:
-    settings, trial, step = state["settings"], state["trial"], last_step(state)
-    unobserved = step is not None and step["observation"] is None
-    ending = trial["ending"]
-    if not ending and not unobserved and len(state["steps"]) - trial["first"] >= settings["max_steps"]:
-        ending = "max_steps"
-    if ending in ("solved", "finished") or (ending and trial["number"] >= settings["trials"]):
-        return {"stop_reason": "finished" if ending == "rejected" else ending}
-
-    update: Update = {}
+    settings, steps = state["settings"], [_checked(step, run) for step in last_reply(state)]
+    ending, update = _ending(state), Update()
+    stop = None
     try:
-        if ending:
+        if ending in ("solved", "finished") or (ending and state["trial"]["number"] >= settings["trials"]):
+            stop = "finished" if ending == "rejected" else ending
+        elif ending:
             update = await _try_again(agent, state, run, ending)
-        # Inline, the next call is shown the predictions beside the observation and reports on them itself.
-        elif settings["reflect"] == "model" and step and _awaits_comparison(step):
-            update = {"steps": [await _compare(agent, state, run, step)]}
+        elif settings["reflect"] == "model":
+            steps = await _compare_all(agent, state, run, steps)
     except BudgetSpent:
-        return {"stop_reason": "budget"}
-    needed = len(models_of(agent.world.env)) + (not unobserved)
-    return {**update, "stop_reason": None if run.meter.affordable() >= max(needed, 1) else "budget"}
+        stop = "budget"
+    needed = len(models_of(agent.world.env)) + (not unobserved(state))
+    if stop is None and run.meter.affordable() < max(needed, 1):
+        stop = "budget"
+    return {**update, **_changes(state, steps), **_without_earlier_answer(state), "stop_reason": stop}
 
 
 def after_reflect(agent: Agent, state: PreactState) -> Literal["predict", "finish"]:
     return "finish" if state["stop_reason"] else "predict"
 
 
-def record_comparison(run: Run, step: Step, matched: int | None, reflection: str, told: bool = True) -> Step:
-    """How a step's predictions fared. A number that names none of them is neither a hit nor a surprise."""
-    known = told and (matched is None or 1 <= matched <= len(step["predictions"]))
-    facts: dict[str, Any] = {"matched": matched if known else None, "surprise": matched is None if known else None}
+def _checked(step: Step, run: Run) -> Step:
+    """Code checks the kind of outcome. If no prediction named it, the step is a surprise whatever the model says."""
+    foreseen = is_foreseen(step["predictions"], step["outcome"]) if "outcome" in step else None
+    if foreseen is None or "foreseen" in step:
+        return step
+    if foreseen:
+        return {**step, "foreseen": True}
+    run.emit("reflect", step=step["id"], reflection="", matched=None, surprise=True, foreseen=False)
+    return {**step, "foreseen": False, "surprise": True}
+
+
+def record_report(run: Run, step: Step, matched: int | None, reflection: str, told: bool = True) -> Step:
+    """The model's own word on which prediction came true. A number that names none of them says nothing."""
+    change = Step(id=step["id"], reflection=reflection)
+    if told and (matched is None or 1 <= matched <= len(step["predictions"])):
+        change["reported"] = matched is not None
+    if step.get("foreseen") is False:
+        return change
+    claimed = step["predictions"][matched - 1] if matched and "reported" in change else {}
+    believed = "reported" in change and claimed.get("outcome", step.get("outcome")) == step.get("outcome")
+    facts: dict[str, Any] = {
+        "matched": matched if believed else None,
+        "surprise": matched is None if believed else None,
+    }
     run.emit("reflect", step=step["id"], reflection=reflection, **facts)
-    return Step(id=step["id"], matched=facts["matched"], surprise=facts["surprise"], reflection=reflection)
+    return {**change, "matched": facts["matched"], "surprise": facts["surprise"]}
 
 
-def _awaits_comparison(step: Step) -> bool:
-    return bool(step["predictions"]) and step["observation"] is not None and step["reflection"] is None
+def _ending(state: PreactState) -> str | None:
+    most, steps = state["settings"]["max_steps"], current_steps(state)
+    out_of_steps = len(steps) >= most and not unobserved(state) and len(by_reply(steps)) >= most
+    return state["trial"]["ending"] or ("max_steps" if out_of_steps else None)
+
+
+async def _compare_all(agent: Agent, state: PreactState, run: Run, steps: list[Step]) -> list[Step]:
+    """With `reflect="model"`, each comparison takes a call of its own."""
+    due = [
+        step for step in steps if step["predictions"] and step["observation"] is not None and step["reflection"] is None
+    ]
+    if len(due) == 1:
+        compared = {due[0]["id"]: await _compare(agent, state, run, due[0])}
+    else:
+        compared = await gather({step["id"]: _compare(agent, state, run, step) for step in due})
+    return [{**step, **compared.get(step["id"], {})} for step in steps]
 
 
 async def _compare(agent: Agent, state: PreactState, run: Run, step: Step) -> Step:
@@ -69,10 +103,12 @@ async def _compare(agent: Agent, state: PreactState, run: Run, step: Step) -> St
         matched, reflection = await ask(
             agent.model, request, lambda r: read_comparison(r["text"], cut=r["cut"]), prompts
         )
+    except BudgetSpent:
+        return Step()
     except Unanswered as problem:
         run.warn(f"A step's predictions could not be compared with its observation. {problem}")
         return Step(id=step["id"], reflection="")
-    return record_comparison(run, step, matched, reflection)
+    return record_report(run, step, matched, reflection)
 
 
 async def _try_again(agent: Agent, state: PreactState, run: Run, ending: str) -> Update:
@@ -83,3 +119,20 @@ async def _try_again(agent: Agent, state: PreactState, run: Run, ending: str) ->
     number = state["trial"]["number"]
     run.emit("lesson", trial=number, ending=ending, lesson=lesson)
     return {**await agent.new_trial(state["task"], number + 1, len(state["steps"])), "lessons": [lesson]}
+
+
+def _changes(state: PreactState, steps: list[Step]) -> Update:
+    """Only what changed, since each write is stored."""
+    new = (
+        {key: value for key, value in step.items() if state["steps"][step["id"]].get(key, ...) != value}
+        for step in steps
+    )
+    changes = [{"id": step["id"], **fields} for step, fields in zip(steps, new, strict=True) if fields]
+    return {"steps": changes} if changes else {}
+
+
+def _without_earlier_answer(state: PreactState) -> Update:
+    """A run that ended and is now being continued takes its last message back."""
+    if state["chat"] and state["messages"][-1].id == (id := message_id(state, "answer")):
+        return {"messages": [RemoveMessage(id=id)]}
+    return {}

@@ -6,7 +6,7 @@ from langgraph.types import Interrupt
 from typing_extensions import TypedDict
 
 from ...core.step import Step
-from ...runtime.channels import records
+from ...runtime.channels import growing_dict, records
 from ..state import Result, State
 
 
@@ -33,8 +33,12 @@ class PreactOutput(PreactResult):
 class PreactState(State, PreactResult):
     trial: Trial
     snapshot: Any
-    outcome: dict[str, Any] | None
-    """On its way from `act` to `observe`."""
+    outcome: list[dict[str, Any]] | None
+    """What each step brought, on its way from `act` to `observe`."""
+    native: NotRequired[bool]
+    """Whether this run uses the model's own tool calls."""
+    transcript: Annotated[dict[str, Any], growing_dict()]
+    """See `actors/transcript.py`."""
     room: int | None
     """The tokens that history may take up, once the model has refused a prompt as too long."""
 
@@ -43,5 +47,11 @@ def current_steps(state: PreactState) -> list[Step]:
     return state["steps"][state["trial"]["first"] :]
 
 
-def last_step(state: PreactState) -> Step | None:
-    return state["steps"][-1] if len(state["steps"]) > state["trial"]["first"] else None
+def last_reply(state: PreactState, end: int | None = None) -> list[Step]:
+    """The steps that the newest reply of this trial chose, or the newest before the step `end`."""
+    end = len(state["steps"]) if end is None else end
+    return state["steps"][state["steps"][end - 1].get("reply", end - 1) : end] if end > state["trial"]["first"] else []
+
+
+def unobserved(state: PreactState) -> list[Step]:
+    return [step for step in last_reply(state) if step["observation"] is None]

@@ -58,7 +58,9 @@ def build(scenario, url, store, folder, hang=None):
     if scenario == "panel":
         judge = panel(model, Model("openai:other", base_url=url))
         return create_lats(model, judge, strategy=BestFirst(3, 2, 4), checkpointer=store), {"concurrency": 4}
-    tools = Tools([note], safe_to_repeat=["note"] if scenario == "agent" else [])
+    tools = Tools([note], safe_to_repeat=[] if scenario.endswith("with effects") else ["note"])
+    if scenario.startswith("parallel"):
+        return create_preact(model, tools, tool_calling="native", checkpointer=store), {}
     return create_preact(model, tools, verify=lambda a: False, checkpointer=store), {"reflect": "model", "trials": 2}
 
 

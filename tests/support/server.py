@@ -12,6 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from forelook import Model
 
+from . import wire
+
 
 @dataclass
 class Http:
@@ -38,6 +40,22 @@ def completion(content, *, finish="stop", usage=(10, 5), logprobs=None, **messag
     if usage:
         body["usage"] = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": sum(usage)}
     return Http(200, body)
+
+
+def tool_calls(*calls, content=None, ids=(), **options):
+    """A reply that calls tools, each given as its name and its arguments."""
+    ids = [*ids] or [f"call_{next(_samples)}" for _ in calls]
+    made = [
+        {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(args)}}
+        for id, (name, args) in zip(ids, calls, strict=True)
+    ]
+    return completion(content, finish="tool_calls", tool_calls=made, **options)
+
+
+def results_in(request):
+    """The tools' results since the user's last message."""
+    turn = max(at for at, message in enumerate(request["messages"]) if message["role"] == "user")
+    return [message["content"] for message in request["messages"][turn:] if message["role"] == "tool"]
 
 
 def prompt_of(request):
@@ -74,8 +92,15 @@ def by_prompt(prompt, steps=3):
     }
 
 
-def usual(request):
-    return by_prompt(prompt_of(request))
+def usual(request, steps=3):
+    if "tools" not in request:
+        return by_prompt(prompt_of(request), steps)
+    taken, tool = len(results_in(request)), request["tools"][0]["function"]
+    if taken >= steps:
+        return f"done {digest(prompt_of(request)):x}"
+    args = dict.fromkeys(tool["parameters"].get("required", ()), f"SELECT {taken}")
+    notes = {"predictions": [{"if": f"guess {taken}", "then": "go on", "outcome": "ok"}], "matched": 1}
+    return tool_calls((tool["name"], args | (notes if "predictions" in args else {})), ids=[f"call_{taken}"])
 
 
 class Server(ThreadingHTTPServer):
@@ -96,6 +121,19 @@ class Server(ThreadingHTTPServer):
     def model(self, **options):
         # What a model refused is remembered by address and name, and ports are reused.
         return Model(f"openai:m{id(self)}", base_url=self.url, **options)
+
+    def chat(self, **options):
+        """A LangChain client whose profile says that it calls tools, as those of hosted models do."""
+        from langchain_openai import ChatOpenAI
+
+        options = {"model": f"m{id(self)}", "profile": {"tool_calling": True}, "max_retries": 0, **options}
+        # LangChain shares one pool of connections, which would outlive each test's event loop.
+        return ChatOpenAI(base_url=self.url, default_headers={"Connection": "close"}, **options)
+
+    def script(self, *replies):
+        """Give these replies in order."""
+        remaining = iter(replies)
+        self.respond = lambda request: next(remaining, failure(400, "the script ran out"))
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -119,6 +157,9 @@ class _Handler(BaseHTTPRequestHandler):
         if len(data := self.rfile.read(length)) < length:
             return
         request = json.loads(data)
+        is_responses_api = self.path.endswith("/responses")
+        if is_responses_api:
+            request = wire.as_chat_request(request)
         with server.lock:
             server.requests.append(request)
             server.in_flight += 1
@@ -139,9 +180,15 @@ class _Handler(BaseHTTPRequestHandler):
                 server.answered.append(request)
                 server.tokens[0] += usage.get("prompt_tokens", 0)
                 server.tokens[1] += usage.get("completion_tokens", 0)
-        body = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+        body, kind = reply.body, "application/json"
+        if reply.status == 200 and isinstance(body, dict) and body.get("choices"):
+            body = wire.as_response(body) if is_responses_api else body
+            if request.get("stream"):
+                events = wire.response_events(body) if is_responses_api else wire.chat_events(body, request)
+                body, kind = "".join(f"data: {json.dumps(event)}\n\n" for event in events), "text/event-stream"
+        body = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(reply.status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **reply.headers}.items():
+        for name, value in {"Content-Type": kind, "Content-Length": len(body), **reply.headers}.items():
             self.send_header(name, str(value))
         if self.close_connection:
             self.send_header("Connection", "close")

@@ -14,9 +14,9 @@ from forelook import StoreError, ThreadBusyError, create_lats, open_store
 from support.doomed import calls_reported, output_of, spawn
 from support.graphs import both_ways, invoke, letters, on, wait_until
 from support.postgres import PASSWORD, postgres_server
-from support.server import DROP, Server, digest, prompt_of, usual
+from support.server import DROP, Server, digest, prompt_of, results_in, tool_calls, usual
 
-SCENARIOS = ["wide", "beam", "mcts", "panel", "agent"]
+SCENARIOS = ["wide", "beam", "mcts", "panel", "agent", "parallel"]
 SLOTS = 4
 
 
@@ -31,8 +31,16 @@ def place(request, tmp_path):
     return str(tmp_path / "runs.db") if request.param == "sqlite" else request.getfixturevalue("postgres")
 
 
+def three_at_once(request):
+    numbers = [len(results_in(request)) + offset for offset in range(3)]
+    calls = [("note", {"text": f"SELECT {number}"}) for number in numbers]
+    return "done" if numbers[0] == 9 else tool_calls(*calls, ids=[f"call_{number}" for number in numbers])
+
+
 def reply(request):
     """Deterministic, and sometimes unreadable, so that kills also fall between a question and its re-ask."""
+    if "tools" in request:
+        return three_at_once(request)
     prompt = prompt_of(request)
     garbled = digest(prompt) % 7 == 0 and "could not be used" not in prompt and "Give 39" not in prompt
     return "Let me think." if garbled else usual(request)
@@ -55,10 +63,10 @@ def unbroken(tmp_path_factory):
     return runs
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(36))
 def test_no_call_whose_reply_had_arrived_is_repeated(unbroken, place, tmp_path, seed):
     """The server answers some calls and holds the rest, so which replies had arrived is beyond doubt."""
-    scenario, way, thread = SCENARIOS[seed % 5], ["sync", "async"][seed % 2], uuid.uuid4().hex
+    scenario, way, thread = SCENARIOS[seed % 6], ["sync", "async"][seed // 6 % 2], uuid.uuid4().hex
     expected, calls = unbroken[scenario]
     allowed = random.Random(f"{seed}{place[0]}").randrange(calls.total())
     permits, killed = threading.Semaphore(allowed), threading.Event()
@@ -75,17 +83,17 @@ def test_no_call_whose_reply_had_arrived_is_repeated(unbroken, place, tmp_path, 
     with Server(reply) as second:
         assert output_of(spawn(scenario, way, second.url, place, thread, tmp_path, resume=True), tmp_path) == expected
     assert tally(server.answered + second.answered) == calls
-    if scenario == "agent":
-        assert len((tmp_path / "notes").read_text().splitlines()) == 6
+    if notes := {"agent": 6, "parallel": 9}.get(scenario):
+        assert len((tmp_path / "notes").read_text().splitlines()) == notes
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(36))
 def test_a_kill_at_any_moment_costs_at_most_the_calls_in_flight(unbroken, place, tmp_path, seed):
     """Nothing is held: the kill may fall inside a write, between nodes, or before the first checkpoint."""
-    scenario, way, thread = SCENARIOS[seed % 5], ["sync", "async"][seed % 2], uuid.uuid4().hex
+    scenario, way, thread = SCENARIOS[seed % 6], ["sync", "async"][seed // 6 % 2], uuid.uuid4().hex
     expected, calls = unbroken[scenario]
     chance = random.Random(f"{seed}{place[0]}")
-    after = 0 if seed < 5 else chance.randrange(calls.total())
+    after = 0 if seed < 6 else chance.randrange(calls.total())
     with Server(reply) as server:
         process = spawn(scenario, way, server.url, place, thread, tmp_path)
         wait_until(lambda: len(server.requests) >= after and (tmp_path / "calls").exists())
@@ -94,7 +102,7 @@ def test_a_kill_at_any_moment_costs_at_most_the_calls_in_flight(unbroken, place,
         process.join()
         assert output_of(spawn(scenario, way, server.url, place, thread, tmp_path, resume=True), tmp_path) == expected
     assert tally(server.answered).keys() == calls.keys()
-    assert (tally(server.answered) - calls).total() <= (1 if scenario == "agent" else SLOTS)
+    assert (tally(server.answered) - calls).total() <= (1 if scenario in ("agent", "parallel") else SLOTS)
 
 
 @both_ways
@@ -109,6 +117,26 @@ def test_a_tool_that_was_running_is_repeated_only_if_that_is_safe(server, place,
     assert notes.read_text().splitlines()[: runs + 2] == ["SELECT 0", *["SELECT 1"] * runs, "SELECT 2"]
     told = ["unknown" in output["steps"][1]["observation"], any("unknown" in text for text in output["warnings"])]
     assert told == [runs == 1] * 2
+
+
+@both_ways
+@pytest.mark.parametrize(("scenario", "runs"), [("parallel", 2), ("parallel with effects", 1)])
+def test_each_parallel_call_has_its_own_guarantee(server, place, tmp_path, way, scenario, runs):
+    thread, notes, server.respond = uuid.uuid4().hex, tmp_path / "notes", three_at_once
+    process = spawn(scenario, way, server.url, place, thread, tmp_path, hang="SELECT 4")
+
+    def neighbours_are_stored():
+        with open_store(place) as store:
+            writes = repr(store.get_tuple(on(thread)).pending_writes)
+        return "noted SELECT 3" in writes and "noted SELECT 5" in writes
+
+    wait_until(lambda: notes.exists() and "SELECT 4" in notes.read_text() and neighbours_are_stored())
+    process.kill()
+    process.join()
+    output = output_of(spawn(scenario, way, server.url, place, thread, tmp_path, resume=True), tmp_path)
+    assert Counter(notes.read_text().splitlines()) == {f"SELECT {n}": runs if n == 4 else 1 for n in range(9)}
+    assert [step["id"] for step in output["steps"] if "unknown" in step["observation"]] == [4] * (runs == 1)
+    assert len(server.requests) == 4
 
 
 @both_ways

@@ -3,6 +3,7 @@
 from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_openai import ChatOpenAI
 
+from forelook import create_preact
 from forelook.models.local import serve
 
 PREDICTION = {
@@ -47,3 +48,18 @@ def test_smollm3_calls_a_tool_without_thinking_and_answers_from_its_result():
     assert not answer.tool_calls
     assert "437" in answer.content
     assert "think>" not in reply.content + answer.content
+
+
+def test_an_agent_on_smollm3_makes_a_native_call_with_predictions():
+    def count_stock(item: str) -> str:
+        """Count the units of an item in the warehouse."""
+        return "Units in stock: 437"
+
+    server = serve("HuggingFaceTB/SmolLM3-3B")
+    model = ChatOpenAI(model="local", base_url=server.base_url, api_key=server.api_key, temperature=0, max_tokens=300)
+    agent = create_preact(model, [count_stock], tool_calling="native", max_steps=3)
+    output = agent.invoke({"messages": "How many kettles are in the warehouse?"})
+    first = output["steps"][0]
+    assert (first["action"]["args"].keys(), first["outcome"], "foreseen" in first) == ({"item"}, "ok", True)
+    assert output["messages"][1].response_metadata["finish_reason"] == "tool_calls"
+    assert "437" in output["answer"]

@@ -1,0 +1,97 @@
+"""What an actor is given, what it decides, and fitting that into the model's window."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from ..core.errors import ModelError
+from ..core.step import Step
+from ..environments.world import World
+from ..models.ask import TooLong, ask
+from ..models.model import Model
+from ..models.replies import StepReply
+from ..models.reply import Reply, estimate_tokens
+from ..models.request import Request
+from ..prompts import Prompts
+
+_UNKNOWN_WINDOW = 32_000
+_LEAST_ROOM = 100
+
+
+@dataclass
+class Situation:
+    """What the model needs to know to choose its next action."""
+
+    task: str
+    messages: list[BaseMessage]
+    opening: str
+    """What the environment showed at the start of the trial."""
+    lessons: list[str]
+    replies: list[list[Step]]
+    """The steps of this trial, grouped by the reply that chose them."""
+    transcript: Mapping[str, Any]
+    """What the steps' text leaves out: see `transcript.py`."""
+    settings: Mapping[str, Any]
+    room: int | None
+    """The tokens that history may take up. The actor lowers it when the model refuses a prompt as too long."""
+
+    @property
+    def is_last_step(self) -> bool:
+        return bool(self.replies) and len(self.replies) + 1 == self.settings["max_steps"]
+
+    def remembers_predictions(self, index: int) -> bool:
+        keep = self.settings["keep_predictions"]
+        return keep is None or len(self.replies) - index <= keep
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One reply of the model."""
+
+    choices: list[StepReply]
+    call_ids: list[str] = field(default_factory=list)
+    """One for each choice, where they are native calls."""
+    message: AIMessage | None = None
+    """The reply as the chat should hold it, where it is an ordinary message."""
+    cut: bool = False
+
+
+class Actor(ABC):
+    def __init__(self, model: Model, world: World, prompts: Prompts) -> None:
+        self._model, self._world, self._prompts = model, world, prompts
+
+    async def decide(self, situation: Situation) -> Decision:
+        """Raises `BudgetSpent`, or `Unanswered` if no action could be read."""
+        while True:
+            request, used = await self._request(situation)
+            try:
+                return await ask(self._model, request, lambda reply: self._read(situation, reply), self._prompts)
+            except TooLong as problem:
+                situation.room = min(used, situation.room or used) // 2
+                if situation.room < _LEAST_ROOM:
+                    raise ModelError(f"{problem} Shorten the task, or use a model with a larger window.") from None
+
+    @property
+    @abstractmethod
+    def unreadable(self) -> str:
+        """The observation of a step at which no action could be read."""
+
+    @abstractmethod
+    async def _request(self, situation: Situation) -> tuple[Request, int]:
+        """The request, and the tokens that history takes up in it."""
+
+    @abstractmethod
+    def _read(self, situation: Situation, reply: Reply) -> Decision: ...
+
+    def _room(self, situation: Situation, *fixed: str) -> int:
+        """The tokens that are left for history beside these texts."""
+        free = int((self._model._window or _UNKNOWN_WINDOW) * 0.85) - sum(map(estimate_tokens, fixed))
+        return max(_LEAST_ROOM, min(free, situation.room or free))
+
+
+def is_confronted(settings: Mapping[str, Any], step: Step) -> bool:
+    """Whether the next call is shown this step's predictions beside its observation, and asked how they fared."""
+    return bool(step["predictions"]) and settings["reflect"] == "inline" and settings["keep_predictions"] != 0

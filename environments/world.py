@@ -1,0 +1,98 @@
+"""An environment as a model meets it: its own tools and `finish`, with every action checked before it is taken."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from ..core.answer_format import AnswerFormat, InvalidAnswer
+from ..core.records import Action, Outcome, ToolSpec
+from ..core.text import one_line
+from ..models import schemas
+from ..models.replies import Unreadable, read_json
+from .arguments import Arguments, BadAction
+from .base import Environment
+from .combined import Combined
+from .stepping import FINISH, JobEnvironment, ToolCall, perform, reset
+from .tools import ToolLike, Tools
+
+ToolsLike = Environment | Sequence[ToolLike | Environment] | None
+
+
+def as_environment(given: ToolsLike) -> Environment:
+    """A list may hold tools, environments or both."""
+    if isinstance(given, Environment):
+        return given
+    if not isinstance(given, list | tuple) or not any(isinstance(each, Environment) for each in given):
+        return Tools([] if given is None else given)  # type: ignore[arg-type]
+    parts = [each for each in given if isinstance(each, Environment)]
+    plain = [each for each in given if not isinstance(each, Environment)]
+    return Combined([*parts, Tools(plain)] if plain else parts)
+
+
+class World:
+    def __init__(self, env: Environment, answer_format: AnswerFormat | None = None) -> None:
+        self.env, self.answer_format = env, answer_format
+        own = {tool.name: tool for tool in env.tools}
+        self.grades_answers = FINISH.name in own
+        """Whether the environment is given the agent's answer."""
+        finish = own.pop(FINISH.name, FINISH)
+        if answer_format:
+            typed = schemas.with_definitions(schemas.record(answer=answer_format.schema))
+            finish = ToolSpec(finish.name, finish.description, typed)
+        self.tools = [*own.values(), finish]
+        self._arguments = {tool.name: Arguments(tool) for tool in self.tools}
+
+    def owner_of(self, tool: str) -> Environment:
+        return self.env.owner_of(tool) if isinstance(self.env, JobEnvironment) else self.env
+
+    @property
+    def toolboxes(self) -> list[Tools]:
+        """The parts that are an app's own tools."""
+        owners = dict.fromkeys(self.owner_of(tool.name) for tool in self.env.tools)
+        return [owner for owner in owners if isinstance(owner, Tools)]
+
+    def is_independent(self, action: Action) -> bool:
+        """Whether an action neither reads nor changes the snapshot, and so can run beside any other."""
+        return isinstance(self.owner_of(action.tool), Tools)
+
+    def outcome_of(self, action: Action, observation: str) -> str:
+        return self.owner_of(action.tool)._outcome_of(observation)
+
+    def checked(self, action: Action) -> Action:
+        """The action as its tool takes it. Raises `BadAction`."""
+        if action.tool not in self._arguments:
+            raise BadAction(
+                f"there is no tool {one_line(action.tool, 80)!r}. The tools are: {', '.join(self._arguments)}."
+            )
+        if action.tool != FINISH.name or self.answer_format is None:
+            return self._arguments[action.tool].checked(action)
+        answer = action.args["answer"] if action.args.keys() == {"answer"} else dict(action.args)
+        if isinstance(answer, str) and self.answer_format.schema.get("type") != "string":
+            with suppress(Unreadable):
+                answer = read_json(answer)
+        try:
+            return Action(FINISH.name, {"answer": self.answer_format.text(answer)})
+        except InvalidAnswer as errors:
+            raise BadAction(f"the answer does not fit its schema. {errors}") from None
+
+    def mistake_in(self, action: Action) -> str | None:
+        try:
+            self.checked(action)
+        except BadAction as mistake:
+            return str(mistake)
+        return None
+
+    async def reset(self, task: str) -> Outcome:
+        return await reset(self.env, task)
+
+    async def take_action(self, snapshot: Any, action: Action, call: ToolCall) -> tuple[Outcome | None, str | None]:
+        """What an action brought, or None if that is unknown, and the answer if it gave one."""
+        try:
+            action = self.checked(action)
+        except BadAction as mistake:
+            return Outcome(f"Error: {mistake}", snapshot), None
+        answer = action.text if action.tool == FINISH.name else None
+        if answer is not None and not self.grades_answers:
+            return Outcome("", snapshot, done=True), answer
+        outcome = await perform(self.env, snapshot, action, call)
+        return outcome, answer if outcome and outcome.done else None

@@ -1,0 +1,50 @@
+"""Asking a person before a tool runs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langgraph.types import interrupt
+
+from ...core.records import Action
+from ...core.step import Step
+from .agent import Agent
+from .state import PreactState
+
+_HOW = 'Resume with "approve", {"decision": "edit", "args": {...}} or {"decision": "reject", "reason": "..."}.'
+
+
+async def approved(agent: Agent, state: PreactState, step: Step) -> tuple[Step, str]:
+    """The step with the person's `approval` and any edit, where its tool needs that, and the reason for a rejection."""
+    action = step["action"] and Action(**step["action"])
+    if (
+        not action
+        or action.tool not in state["settings"]["approve"]
+        or "approval" in step
+        or agent.world.mistake_in(action)
+    ):
+        return step, ""
+    decision, action, reason = _ask_person(agent, step, action)
+    return {**step, "approval": decision, "action": {"tool": action.tool, "args": dict(action.args)}}, reason
+
+
+def _ask_person(agent: Agent, step: Step, action: Action) -> tuple[str, Action, str]:
+    """Only a clear approval lets the tool run. Any other answer is asked for again."""
+    question = {
+        "kind": "approve",
+        "tool": action.tool,
+        "args": dict(action.args),
+        "thought": step["thought"],
+        "how": _HOW,
+    }
+    while True:
+        answer: Any = interrupt(question)
+        if not isinstance(answer, Mapping):
+            answer = {"decision": "approve" if answer is True else "reject" if answer is False else answer}
+        decision, mistake = answer.get("decision"), None
+        if decision == "reject" or (decision == "approve" and "args" not in answer):
+            return decision, action, str(answer.get("reason") or "")
+        if decision == "edit" and isinstance(answer.get("args"), Mapping):
+            edited = Action(action.tool, dict(answer["args"]))
+            if not (mistake := agent.world.mistake_in(edited)):
+                return decision, edited, ""
+        question = {**question, "error": mistake or _HOW}

@@ -15,7 +15,7 @@ from langgraph.types import Command
 from forelook import Beam, BestOfN, StoreError, create_lats, create_preact, open_store, render_report
 from forelook.testing import ScriptedModel
 from support.command import forelook
-from support.graphs import answer, both_ways, events, invoke, look, on, use
+from support.graphs import answer, both_ways, events, holds, invoke, look, on, use
 
 FIXTURES = Path(__file__).parent / "fixtures" / "runs_v1"
 
@@ -37,15 +37,6 @@ def pauses(tmp_path):
 
 def stored(name):
     return json.loads((FIXTURES / f"{name}.json").read_text(encoding="utf-8"))
-
-
-def holds(new, old):
-    """Whether all of an old value is in a new one, which may have gained keys."""
-    if isinstance(old, dict):
-        return all(key in new and holds(new[key], value) for key, value in old.items())
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
-    return new == old
 
 
 @pytest.mark.parametrize("name", ["lats", "preact"])

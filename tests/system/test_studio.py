@@ -41,7 +41,7 @@ def shopkeeper(request):
     if len(request["messages"]) == 2:
         action = {"tool": "sql", "args": {"query": "SELECT name FROM teas ORDER BY price DESC LIMIT 1"}}
     else:
-        seen = request["messages"][-1]["content"].partition("<observation>")[2].partition("</observation>")[0]
+        seen = request["messages"][-1]["content"].rpartition("<observation>")[2].partition("</observation>")[0]
         action = {"tool": "finish", "args": {"answer": seen.strip()}}
     return {"thought": "Look.", "action": action, "predictions": [{"if": "one row", "then": "answer"}]}
 

@@ -63,7 +63,8 @@ def test_the_next_turn_remembers_calls_and_results(create, server):
 @pytest.mark.parametrize("tools", [None, []])
 def test_an_agent_without_tools_is_a_plain_call(create, server, tools):
     server.script("Hello.")
-    assert create(server.chat(), tools).invoke(ASK)["messages"][-1].content == "Hello."
+    said = create(server.chat(), tools, name="greeter").invoke(ASK)["messages"][-1]
+    assert (said.content, said.name) == ("Hello.", "greeter")
     assert (server.requests[0]["messages"], "tools" in server.requests[0]) == (ASK["messages"], False)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import pytest
 from langchain.tools import InjectedState, InjectedStore, tool
+from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage
 from langchain_core.tools import InjectedToolArg
 from langgraph.store.base import BaseStore
@@ -14,7 +15,7 @@ from langgraph.types import Command, interrupt
 
 from forelook import Beam, Budget, Database, Model, Tools, UsageError, create_lats, create_preact
 from support.graphs import answer, both_ways, invoke, look, on, use
-from support.server import completion, failure, prompt_of, results_in, tool_calls
+from support.server import Http, completion, failure, prompt_of, results_in, tool_calls
 
 ASK = {"messages": [("user", "Help me.")]}
 NOTES = {"thought", "predictions", "matched", "reflection"}
@@ -196,6 +197,19 @@ def test_a_stream_has_no_predictions_and_its_usage_is_counted(server):
     assert streamed[0].tool_calls[0]["args"] == {"query": "tea"}
     usage = parts[-1][1]["usage"]
     assert [usage["calls"], usage["input_tokens"], usage["output_tokens"]] == [3, *server.tokens]
+
+
+def test_anthropics_thinking_goes_back_with_its_signature(server):
+    thinking = {"type": "thinking", "thinking": "Look first.", "signature": "sealed"}
+    call = {"type": "tool_use", "id": "toolu_1", "name": "look", "input": looking("tea", "ok")[1]}
+    reply = {"type": "message", "role": "assistant", "model": "m", "usage": {"input_tokens": 5, "output_tokens": 5}}
+    contents = {"a": [thinking, call], "b": [{"type": "text", "text": "Done."}]}
+    server.script(*(Http(200, {**reply, "id": id, "content": content}) for id, content in contents.items()))
+    model = ChatAnthropic(model="m", base_url=server.url, api_key="dummy", profile={"tool_calling": True})
+    output = create_preact(model, [look]).invoke(ASK)
+    assert (output["answer"], "guess" in repr(output["messages"])) == ("Done.", False)
+    sent_thinking, sent_call = server.requests[1]["messages"][1]["content"]
+    assert (sent_thinking, sent_call["input"]) == (thinking, call["input"])
 
 
 def test_the_budget_ends_a_chat_with_every_call_answered(server):

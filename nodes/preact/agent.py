@@ -37,6 +37,8 @@ class Agent(Algorithm):
         self._text = text.TextActor(self.model, self.world, self.prompts)
         self._native = NativeActor(self.model, self.world, self.prompts)
         self._context_schema = arguments["context_schema"]
+        self.speaker: str | None = arguments["name"]
+        """The name on its messages, by which an app of several agents tells them apart."""
         self.pauses_before_tools = "tools" in (arguments["interrupt_before"] or ())
         self.pauses_after_tools = "tools" in (arguments["interrupt_after"] or ())
         self.own_state = _own_state(arguments["state_schema"])

@@ -37,6 +37,7 @@ async def predict(agent: Agent, state: PreactState, run: Run) -> Update:
         )
     update: Update = {"steps": [*reports, *steps], "room": situation.room}
     if decision.message:
+        decision.message.name = agent.speaker
         update["transcript"] = {said_key(steps[0]): decision.message}
     if state["chat"] and is_tool_call(steps[0]):
         update["messages"] = [call_message(state, steps, decision.message)]

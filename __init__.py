@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .actors.middleware import PreActMiddleware as PreActMiddleware
+    from .checks.python_tests import python_tests as python_tests
     from .core.budget import Budget as Budget
     from .core.budget import Usage as Usage
     from .core.candidate import Node as Node
@@ -38,9 +39,11 @@ if TYPE_CHECKING:
     from .nodes.state import Input as Input
     from .report import render_report as render_report
     from .search import MCTS as MCTS
+    from .search import Adaptive as Adaptive
     from .search import Beam as Beam
     from .search import BestFirst as BestFirst
     from .search import BestOfN as BestOfN
+    from .search import Vote as Vote
     from .search.strategy import Move as Move
     from .search.strategy import Size as Size
     from .search.strategy import Strategy as Strategy
@@ -51,6 +54,7 @@ if TYPE_CHECKING:
 # Each name is imported when it is first used, so that `forelook --help` does not wait for LangGraph.
 _EXPORTS = {
     "actors.middleware": ("PreActMiddleware",),
+    "checks.python_tests": ("python_tests",),
     "core.budget": ("Budget", "Usage"),
     "core.candidate": ("Node",),
     "core.errors": ("ForelookError", "ModelError", "StoreError", "ThreadBusyError", "UsageError"),
@@ -74,7 +78,7 @@ _EXPORTS = {
     "nodes.state": ("Input",),
     "report": ("render_report",),
     "stores.base": ("open_store",),
-    "search": ("MCTS", "Beam", "BestFirst", "BestOfN"),
+    "search": ("MCTS", "Adaptive", "Beam", "BestFirst", "BestOfN", "Vote"),
     "search.strategy": ("Move", "Size", "Strategy"),
     "search.tree": ("Tree", "ranked"),
 }

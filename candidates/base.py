@@ -101,7 +101,7 @@ class Kind(ABC):
         apart = prompts("propose_apart") if count == 1 and varied else ""
         system = paragraphs(prompts("propose", form=self.describe(prompts)), apart, self.list_instructions(brief))
         several = " ".join([prompts("propose_list", count=count), *[prompts("propose_differ")] * varied])
-        task = quoting.task(prompts, attempt.task, brief.opening, attempt.lessons)
+        task = paragraphs(quoting.task(prompts, attempt.task, brief.opening, attempt.lessons), brief.note)
         user = paragraphs(
             task, self.show_parent(brief), several if count > 1 else prompts("propose_one", number=brief.number)
         )

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from pydantic_core import to_jsonable_python
 
 from ..core.answer_format import AnswerFormat, InvalidAnswer
-from ..core.candidate import Node
+from ..core.candidate import Node, feedback
 from ..core.records import Attempt
 from ..core.text import quoted, to_json
 from ..judges.base import show_draft
@@ -43,9 +43,9 @@ class DraftKind(Kind):
         prompts, attempt = brief.prompts, brief.attempt
         turns: list[Turn] = list(attempt.messages)
         number = prompts.if_replaced("propose_one", number=brief.number)
-        if attempt.lessons or number or "task" in prompts.replaced:
+        if attempt.lessons or number or brief.note or "task" in prompts.replaced:
             at = max(at for at, message in enumerate(attempt.messages) if role_of(message) == "user")
-            task = paragraphs(quoting.task(prompts, attempt.task, learned=attempt.lessons), number)
+            task = paragraphs(quoting.task(prompts, attempt.task, learned=attempt.lessons), brief.note, number)
             turns[at] = user_turn(task, attachments_of(attempt.messages[at]))
         if instructions := self.own_instructions(brief):
             turns.insert(sum(map(_is_system, attempt.messages[:1])), ("system", instructions))
@@ -78,7 +78,7 @@ def _review(brief: Brief) -> str:
     """What was wrong with the parent. A judge's score would mislead where the draft failed a check."""
     prompts, parent = brief.prompts, brief.parent
     assert parent is not None
-    reason = parent["reason"] and quoted("review", parent["reason"])
+    reason = feedback(parent) and quoted("review", feedback(parent))
     cut = prompts("review_cut") if "cut" in parent else ""
     score = "" if parent["score"] is None else f"{parent['score']:.2g}"
     if parent["status"] == "vetoed" or parent.get("verified") is False:

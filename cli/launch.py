@@ -21,6 +21,7 @@ from ..runtime.threads import in_thread
 from ..stores.base import Store, is_url, open_store
 from ..stores.stored_runs import COMMAND, find_run, load_run
 from . import views, wiring
+from .answer_file import check_answer_file, write_answer_file
 from .asking import ask_person
 from .console import as_json, err, note, print_json, say
 from .files import open_output, read_task
@@ -44,6 +45,7 @@ def start(graph_name: str, given: Mapping[str, Any]) -> None:
     ):
         raise UsageError("--store names the database that is being asked about. Keep the runs in another file.")
     graph = _build(command)
+    check_answer_file(command, given["store"])
     with open_store(given["store"]) as store:
         store.hold(thread)()
         if (
@@ -113,6 +115,7 @@ def _see_through(
         for line in views.shortened(views.body(run.output), 60):
             err.print(line, soft_wrap=False, no_wrap=True, overflow="ellipsis")
     _print_result(run.output, thread, given)
+    write_answer_file(command, run.output)
 
 
 def _stream(

@@ -34,7 +34,7 @@ BaseUrl = Annotated[str | None, Option("--base-url", metavar="URL", help="An Ope
 Timeout = Annotated[float | None, Option("--timeout", metavar="SECONDS", help="How long to wait for one reply.")]
 Prompts = Annotated[Path | None, Option("--prompts", metavar="DIR", help="A folder of NAME.txt prompts to use.")]
 Checker = Annotated[
-    str | None, Option("--checker", metavar="MODULE:NAME", help="Your test of an answer, (Attempt) -> bool.")
+    str | None, Option("--checker", metavar="MODULE:NAME", help="Your test of an answer, (Attempt) -> bool or Verdict.")
 ]
 Database = Annotated[str | None, Option("--db", metavar="FILE|URL", help="A SQLite file or a Postgres URL to query.")]
 Tools = Annotated[

@@ -28,6 +28,19 @@ def search(
     ] = None,
     rubric: Annotated[str | None, Option(metavar="TEXT", help="What the judge is to look for.")] = None,
     checker: o.Checker = None,
+    tests: Annotated[
+        Path | None, Option(metavar="FILE|DIR", help="Search for code, the module `solution`, that passes these tests.")
+    ] = None,
+    write_tests: Annotated[
+        bool, Option("--write-tests", help="Search for code that passes tests which the model writes first.")
+    ] = False,
+    test_timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="How long the tests may take for one candidate. Default: 30.")
+    ] = None,
+    no_sandbox: Annotated[
+        bool, Option("--no-sandbox", help="Run the model's code outside the sandbox, with all your rights.")
+    ] = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the answer, or the winning code, here.")] = None,
     model: o.Model = None,
     base_url: o.BaseUrl = None,
     timeout: o.Timeout = None,

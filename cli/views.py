@@ -17,10 +17,12 @@ from .options import DEFAULT_STORE
 _WIDEST_INDENT = 45
 _WHY = {
     "solved": "the answer passed its check",
+    "good_enough": "the answer scored as much as --stop-at asks",
+    "agreed": "one answer is far enough ahead in the vote",
     "finished": "the agent gave its answer",
     "depth": "the depth limit was reached",
     "exhausted": "nothing is left to expand",
-    "max_steps": "the limit on steps, rollouts or expansions was reached",
+    "max_steps": "the limit on steps, rollouts, expansions or candidates was reached",
     "budget": "the budget is spent",
     "stuck": "the agent repeated one action to no effect",
     "paused": "it is waiting for a person",
@@ -47,7 +49,7 @@ def score_of(node: Node) -> str:
 def tree_lines(output: Mapping[str, Any]) -> Iterator[Text]:
     tree = tree_of(output)
     best, beam = best_of(output, tree), set(output.get("beam", ()))
-    best = best if best and (best["score"] is not None or best["status"] == "solved") else None
+    best = best if best and (best["score"] is not None or best["status"] == "solved" or "ballot" in best) else None
     winning = {node["id"] for node in tree.path(best["id"])} if best else set()
     stack = [(node, "") for node in reversed(tree.children[None])]
     while stack:
@@ -55,6 +57,7 @@ def tree_lines(output: Mapping[str, Any]) -> Iterator[Text]:
         last = node is tree.children[node["parent"]][-1]
         tags = [node["status"]] * (node["status"] in ("solved", "vetoed", "dropped", "unscored"))
         tags += ["cut off"] * ("cut" in node)
+        tags += [f"{node['copies']} for {one_line(ballot, 30)}"] if (ballot := node.get("ballot")) else []
         tags += ["best"] if node is best else ["beam"] * (node["id"] in beam)
         style = (
             "green"
@@ -127,11 +130,17 @@ def resume_command(thread: str, store: str) -> str:
 
 def result(output: Mapping[str, Any], thread: str, store: str | None, status: str) -> Iterator[Text]:
     """`store` is None for a run that the command cannot resume."""
+    if output.get("written_tests"):
+        yield styled(("\nModel-written tests:", "bold"))
+        yield styled(output["written_tests"].rstrip())
     if output["answer"] is not None:
         score = "" if output["score"] is None else f" (score {output['score']:.1f})"
         yield styled((f"\nAnswer{score}:", "bold"))
         yield styled(output["answer"])
     yield styled()
+    if output.get("tally"):
+        counts = [f"{count} for {one_line(answer, 40)}" for answer, count in output["tally"].items()]
+        yield styled(f"Votes:   {', '.join(counts[:8])}" + (f" and {len(counts) - 8} more" if counts[8:] else ""))
     for warning in output["warnings"]:
         yield styled(("Warning: ", "yellow"), warning)
     yield styled(

@@ -8,6 +8,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
+from ..checks.python_tests import python_tests
 from ..core.budget import Budget, is_local, price_of
 from ..core.errors import UsageError, redact
 from ..core.formats import FORMAT
@@ -51,7 +52,7 @@ _MAY_HOLD_SECRETS = ("base_url", "db")
 def command_from(graph: str, given: Mapping[str, Any]) -> Command:
     """The options as JSON data that means the same from any folder and in any environment."""
     command = {name: value for name, value in given.items() if value is not None and name not in _NOT_STORED}
-    for name in ("prompts", "folder", "db"):
+    for name in ("prompts", "folder", "db", "tests", "out"):
         if name in command and not is_url(command[name]):
             command[name] = str(Path(command[name]).expanduser().absolute())
     model = command.get("model") or default_name()
@@ -173,17 +174,37 @@ def build_graph(command: Command) -> Graph[Any, Any]:
         options = settings(AgentSettings) | picked("approve")
         return create_preact(main, build_environment(command), **options, **common)
 
-    judges = list(map(judge, command.get("judge", ()))) or [model_judge(main, rubric=command.get("rubric"))]
+    judges = list(map(judge, command.get("judge", ())))
+    if not judges and "rubric" in command:
+        judges = [model_judge(main, rubric=command["rubric"])]
     if command["steps"] and "db" in command:
         raise UsageError("Choose one of --steps and --db.")
     env = Database(command["db"]) if "db" in command else Steps() if command["steps"] else None
-    options = {"proposals": "sample" if main._is_small else "list", "strategy": _strategy(command), "env": env}
-    options |= settings(SearchSettings)
-    return create_lats(main, judges[0] if len(judges) == 1 else panel(*judges), **options, **common)
+    for_code = _searches_for_code(command)
+    options = {"strategy": _strategy(command, "adaptive" if for_code else "beam"), "env": env}
+    options |= {"proposals": "sample" if main._is_small or for_code else "list", **settings(SearchSettings)}
+    if for_code:
+        limits = {"timeout": command["test_timeout"]} if "test_timeout" in command else {}
+        tests = Path(command["tests"]) if "tests" in command else None
+        common["verify"] = python_tests(tests, sandbox=not command["no_sandbox"], **limits)
+    return create_lats(main, panel(*judges) if len(judges) > 1 else next(iter(judges), None), **options, **common)
 
 
-def _strategy(command: Command) -> Strategy:
-    kind = STRATEGIES[command.get("strategy", "beam")]
+def _searches_for_code(command: Command) -> bool:
+    checks = [name for name in ("tests", "write_tests", "checker") if command.get(name)]
+    if len(checks) > 1:
+        raise UsageError(f"Choose one of {flag(checks[0])} and {flag(checks[1])}.")
+    for_code = checks in (["tests"], ["write_tests"])
+    for name in ("test_timeout", "no_sandbox"):
+        if command.get(name, False) is not False and not for_code:
+            raise UsageError(f"{flag(name)} goes with --tests or --write-tests.")
+    if for_code and (command["steps"] or "db" in command):
+        raise UsageError(f"{flag(checks[0])} checks whole replies, so it does not go with --steps or --db.")
+    return for_code
+
+
+def _strategy(command: Command, default: str) -> Strategy:
+    kind = STRATEGIES[command.get("strategy", default)]
     own = [field.name for field in fields(kind)]
     for other in STRATEGIES.values():
         for field in fields(other):

@@ -7,6 +7,13 @@ from typing_extensions import TypedDict
 Status = Literal["new", "waiting", "scored", "unscored", "skipped", "vetoed", "dropped", "solved"]
 
 
+class CheckResult(TypedDict):
+    """A `Verdict` from `verify`, as it is stored."""
+
+    score: float | None
+    reason: str
+
+
 class Node(TypedDict, total=False):
     """A node of the search tree. docs/output.md describes the fields."""
 
@@ -21,6 +28,9 @@ class Node(TypedDict, total=False):
     expanded: bool
     done: bool
     verified: bool
+    check: CheckResult
+    by_check: bool
+    ballot: str | None
     calls: int
     scores: list[float]
     votes: list[dict[str, Any]]
@@ -38,6 +48,12 @@ class Node(TypedDict, total=False):
     proposal_calls: int
     cut: bool
     invalid: bool
+
+
+def feedback(node: Node) -> str:
+    """What was said about a candidate: first by its check, and then by its judge."""
+    reasons = (node["check"]["reason"] if "check" in node else "", node["reason"])
+    return "\n".join(dict.fromkeys(filter(None, reasons)))
 
 
 def sameness(text: str) -> str:

@@ -44,6 +44,9 @@ class Limits:
 
 class SearchSettings(Limits):
     proposals: Annotated[Literal["list", "sample"], Setting("One call for each parent, or one for each candidate.")]
+    stop_at: Annotated[
+        float, Setting("End the search once a whole answer scores this much.", 0, 10, adjustable=True, optional=True)
+    ]
     rejudge: Annotated[int, Setting("The most extra scores for a close call.", 0, 100)]
     drop_similar: Annotated[
         float, Setting("Drop a candidate this similar, up to 1, to a sibling.", above=0, most=1, optional=True)

@@ -39,6 +39,7 @@ def create_lats(
     strategy: Strategy = Beam(),
     env: Environment | Steps | Sequence[ToolLike] | None = None,
     verify: Callable[[Attempt], Any] | None = None,
+    stop_at: float | None = None,
     system_prompt: SystemPrompt = None,
     response_format: Any = None,
     proposals: Literal["list", "sample"] = "list",

@@ -35,7 +35,7 @@ class Algorithm(ABC):
         self.prompts = Prompts(arguments["prompts"])
         self.verify, self.system_prompt = arguments["verify"], arguments["system_prompt"]
         if self.verify is not None and not callable(self.verify):
-            raise UsageError(f"verify takes a function (Attempt) -> bool, not {type(self.verify).__name__}.")
+            raise UsageError(f"verify takes a function (Attempt) -> bool or Verdict, not {type(self.verify).__name__}.")
         if not isinstance(self.system_prompt, str | SystemMessage | None) and not callable(self.system_prompt):
             raise UsageError(f"system_prompt takes text or a function, not {type(self.system_prompt).__name__}.")
         typed = arguments["response_format"]

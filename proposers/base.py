@@ -32,6 +32,8 @@ class Brief:
     prompts: Prompts
     native: bool = False
     """Whether the model that is asked makes tool calls of its own."""
+    note: str = ""
+    """What the check needs of every candidate, to follow the task."""
 
 
 class Form(Protocol):

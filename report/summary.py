@@ -9,6 +9,8 @@ from .markup import Html, counted, facts, mark, money, tag, text
 _TITLE_CHARS = 160
 _ENDINGS = {
     "solved": ("good", "✓", "Solved"),
+    "good_enough": ("good", "✓", "Good enough"),
+    "agreed": ("good", "✓", "Vote settled"),
     "finished": ("plain", "■", "Finished"),
     "depth": ("plain", "■", "Reached its depth"),
     "exhausted": ("plain", "■", "Nothing left to expand"),

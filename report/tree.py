@@ -79,6 +79,7 @@ def _body(node: Node, level: int) -> list[object]:
     return [
         text(node["text"], "candidate"),
         bool(node["reason"]) and not votes and part("Reason for the score", text(node["reason"])),
+        "check" in node and "by_check" not in node and part("What the check said", text(node["check"]["reason"])),
         bool(votes) and part("The panel", tag("ul.votes", votes)),
         bool(predictions) and part("Predictions", tag("ol", predictions)),
         "observation" in node and part("Observation", text(node["observation"], "code")),
@@ -88,6 +89,7 @@ def _body(node: Node, level: int) -> list[object]:
                 ("Parent", None if node["parent"] is None else f"#{node['parent']}"),
                 ("Scores", ", ".join(map(figure, node["scores"])) if "scores" in node else None),
                 ("Verify", {True: "passed", False: "failed", None: None}[node.get("verified")]),
+                ("Votes for", node.get("ballot")),
                 ("Cut off", "by the reply limit" if "cut" in node else None),
                 ("Reward", node.get("reward")),
                 ("Times proposed", node["copies"] if node.get("copies", 1) > 1 else None),

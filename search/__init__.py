@@ -3,15 +3,28 @@
 from typing import Literal
 
 from ..core.settings import Declarations, Setting, declared
+from .adaptive import Adaptive
 from .beam import Beam
 from .best_first import BestFirst
 from .best_of_n import BestOfN
 from .mcts import MCTS
 from .strategy import Strategy
+from .vote import Vote
 
-__all__ = ["MCTS", "STRATEGIES", "Beam", "BestFirst", "BestOfN", "Strategy", "strategy_choice", "strategy_settings"]
+__all__ = [
+    "MCTS",
+    "STRATEGIES",
+    "Adaptive",
+    "Beam",
+    "BestFirst",
+    "BestOfN",
+    "Strategy",
+    "Vote",
+    "strategy_choice",
+    "strategy_settings",
+]
 
-STRATEGIES: dict[str, type[Strategy]] = {kind.name: kind for kind in (Beam, MCTS, BestFirst, BestOfN)}
+STRATEGIES: dict[str, type[Strategy]] = {kind.name: kind for kind in (Beam, MCTS, BestFirst, BestOfN, Adaptive, Vote)}
 
 
 def strategy_choice(*own: str) -> Declarations:

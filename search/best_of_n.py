@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
 from ..core.settings import Setting
-from .strategy import Depth, Move, Size, Strategy
+from .strategy import ABOUT_N, Depth, Move, Size, Strategy
 from .tree import Tree
 
 
@@ -13,7 +13,7 @@ from .tree import Tree
 class BestOfN(Strategy):
     """Sample `n` answers that know nothing of each other. With an `env`, each is a path of up to `depth` steps."""
 
-    n: Annotated[int, Setting("best-of-n: the number of independent samples.", 1, 10_000)] = 8
+    n: Annotated[int, Setting(ABOUT_N, 1, 10_000)] = 8
     _: KW_ONLY
     depth: Depth = 5
 

@@ -17,8 +17,8 @@ _NEIGHBOURS = 12
 
 
 def diagnose(tree: Tree, best: Node | None) -> list[str]:
-    """A search that was solved has worked, whatever its scores looked like."""
-    if best is None or best["status"] == "solved":
+    """A search that was solved has worked, whatever its scores looked like. In a vote, agreement is the aim."""
+    if best is None or best["status"] == "solved" or "ballot" in best:
         return []
     scored = [node for node in tree.nodes if node["status"] == "scored" and node["score"] is not None]
     scored = [node for node in scored if "cut" not in node]
@@ -43,7 +43,7 @@ def _score(node: Node) -> float:
 
 def _by_judge(node: Node) -> bool:
     rewarded = node.get("done") and node.get("reward") is not None
-    return not (rewarded or node.get("by_person") or "same_as" in node)
+    return not (rewarded or node.get("by_person") or node.get("by_check") or "same_as" in node)
 
 
 def _flat_scores(judged: list[Node]) -> str | None:
@@ -180,7 +180,7 @@ def _oversized(tree: Tree, scored: list[Node], best: Node) -> str | None:
     return (
         f"The search is far larger than its gain: candidate {first['id']} already scored {_score(first):.3g}, and the "
         f"{total - needed:,} after it{price} added {_score(best) - _score(first):.2g} points. "
-        "Make the search smaller (depth, branch_factor, beam_size, rollouts, expansions or n), or end it with verify."
+        "Make the search smaller (depth, branch_factor, beam_size, rollouts, expansions or n), or set stop_at."
     )
 
 

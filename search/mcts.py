@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
 from ..core.settings import Setting
-from .strategy import BranchFactor, Depth, Move, Size, Strategy, inner_nodes
+from .strategy import BranchFactor, Depth, Move, Parallel, Size, Strategy, inner_nodes
 from .tree import Node, Tree
 
 
@@ -25,7 +25,7 @@ class MCTS(Strategy):
     rollouts: Annotated[int, Setting("mcts: the most rollouts.", 1, 1_000_000, adjustable=True)] = 10
     exploration: Annotated[float, Setting("mcts: the pull of rarely visited nodes.", 0, 1000)] = 1.0
     _: KW_ONLY
-    parallel: Annotated[int, Setting("mcts: the rollouts in flight at once.", 1, 1000)] = 1
+    parallel: Parallel = 1
     consistency: Annotated[float, Setting("mcts: the weight of being proposed repeatedly.", 0, 1, flag=False)] = 0.0
     reflect: Annotated[bool, Setting("mcts: write a lesson after each rollout under 10.", flag=False)] = True
 

@@ -1,7 +1,7 @@
 """What a strategy is: settings, and pure functions from the tree to the next move."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
@@ -11,6 +11,9 @@ from .tree import Node, Tree
 _DEEPEST = 10_000
 Depth = Annotated[int, Setting("The most levels below the task.", 1, _DEEPEST, adjustable=True)]
 BranchFactor = Annotated[int, Setting("The candidates asked for from each parent.", 1, 10_000)]
+ABOUT_N = "best-of-n, adaptive and vote: the most candidates."
+MostCandidates = Annotated[int, Setting(ABOUT_N, 1, 10_000, adjustable=True)]
+Parallel = Annotated[int, Setting("mcts and adaptive: the rollouts or candidates in flight at once.", 1, 1000)]
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Move:
     """Fields to set on nodes, each with the node's id."""
     failed: list[int] = field(default_factory=list)
     """The ends of paths to write a lesson about."""
+    sources: Mapping[Any, Sequence[int]] = field(default_factory=dict)
+    """For an id in `expand`, which proposer is to write each candidate. Without it the proposers take turns."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,12 @@ class Strategy(ABC):
     name: ClassVar[str]
     independent: ClassVar[bool] = False
     """Whether each candidate comes from its own call, and nothing is judged until its path has ended."""
+    always_samples: ClassVar[bool] = False
+    """Whether each candidate comes from its own call, whatever `proposals` says."""
+    needs_scores: ClassVar[bool] = True
+    """Whether it goes by scores. If not, no judge is asked."""
+    drafts_only: ClassVar[bool] = False
+    """Whether it works only on whole answers, and so with no `env`."""
 
     def __init_subclass__(cls) -> None:
         if not hasattr(cls, "name"):
@@ -75,6 +86,10 @@ class Strategy(ABC):
     def beam(self, tree: Tree) -> list[int] | None:
         """The nodes that the strategy holds on to. None stands for its pick alone."""
         return None
+
+    def doubts(self, tree: Tree) -> list[str]:
+        """Warnings about the pick, for a search that has ended unsolved."""
+        return []
 
     def depth_limit(self, drafts: bool) -> int:
         depth: int = getattr(self, "depth", _DEEPEST)

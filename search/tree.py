@@ -27,6 +27,8 @@ class Tree:
     nodes: Sequence[Node]
     depth: int
     """The depth limit."""
+    proposers: int = 1
+    """How many proposers the search has. A node's `source` says which of them wrote it."""
 
     drafts: ClassVar[bool] = True
     """Whether each node is a whole answer, or else one step on a path."""

@@ -44,6 +44,12 @@ class Layout:
     memory: int
     disk: int
     processes: int
+    mounts: tuple[Path, ...] = ()
+    """More of the host's files and folders, shown read-only at their own paths."""
+
+    @property
+    def shows_user_files(self) -> bool:
+        return bool(self.folder or self.mounts)
 
     def arguments(self) -> list[str]:
         """Everything for bubblewrap but the user namespace, the filter and the command."""
@@ -66,6 +72,8 @@ class Layout:
                 arguments += ["--ro-bind", str(path), inside]
         if self.root and not (self.root / "etc").is_symlink():
             arguments += ["--ro-bind-try", str(self.root / "etc"), "/run/etc"]
+        for path in self.mounts:
+            arguments += ["--ro-bind", str(path), str(path)]
         if self.folder:
             arguments += ["--ro-bind", str(self.folder), FOLDER]
         return [*arguments, "--chdir", FOLDER if self.folder else "/root"]

@@ -32,15 +32,23 @@ _SWAPPED = f"0 {_NOBODY} 1\n1 1 {_NOBODY - 1}\n{_NOBODY} 0 1\n"
 _BECOME_NOBODY = 'echo; read -r _; exec "$@"'
 
 
+class NoSandbox(UsageError):
+    """The sandbox is not installed, or did not start."""
+
+    def said_of(self, subject: str) -> str:
+        """The message for something other than the shell that needs a sandbox."""
+        return subject + str(self).removeprefix("The shell")
+
+
 def _program(name: str, package: str) -> str:
     found = shutil.which(name)
     if not found:
-        raise UsageError(f"The shell runs only in a sandbox, and {name} is not on PATH. Install the package {package}.")
+        raise NoSandbox(f"The shell runs only in a sandbox, and {name} is not on PATH. Install the package {package}.")
     return found
 
 
-def refusal(cause: str) -> UsageError:
-    return UsageError(
+def refusal(cause: str) -> NoSandbox:
+    return NoSandbox(
         f"The shell runs only in a sandbox, which did not start ({one_line(cause, 200) or 'no reason given'}). "
         "It needs bubblewrap 0.8 or later, bash, and the right to create user namespaces."
     )
@@ -51,7 +59,7 @@ class Sandbox:
 
     def __init__(self, layout: Layout, script: str) -> None:
         if sys.platform != "linux" or platform.machine() not in MACHINES:
-            raise UsageError("The shell runs only in a sandbox, which needs Linux on x86-64 or ARM64.")
+            raise NoSandbox("The shell runs only in a sandbox, which needs Linux on x86-64 or ARM64.")
         self.layout = layout
         self.idle_since: float | None = None
         self.out_of_memory = threading.Event()
@@ -145,7 +153,7 @@ class Sandbox:
                 *(_program("unshare", "util-linux"), "--user", "--keep-caps", "/bin/sh", "-c", _BECOME_NOBODY, "sh"),
                 *(_program("setpriv", "util-linux"), "--reuid=0", "--regid=0", "--clear-groups", "--inh-caps=-all"),
             ]
-            if self.layout.folder:
+            if self.layout.shows_user_files:
                 command += ["--cap-add", "CAP_DAC_READ_SEARCH"]
         else:
             command += ["--unshare-user", "--uid", "0", "--gid", "0"]
@@ -164,7 +172,7 @@ class Sandbox:
             info, info_writer = pipe(self._files, theirs)
             rules, rules_writer = pipe(theirs, theirs)
             # A socket in the user's folder can be connected to, though the mount is read-only.
-            os.write(rules_writer, seccomp_program(platform.machine(), unix_sockets=not self.layout.folder))
+            os.write(rules_writer, seccomp_program(platform.machine(), unix_sockets=not self.layout.shows_user_files))
             os.fchmod(stdout, 0o666)  # For `>/dev/stderr`, which opens the pipe anew.
             move = "" if reports == 62 else f"exec 62>&{reports}-"
             script = "\n".join([self.layout.preparation(), move, "printf '\\0' >&62", script])

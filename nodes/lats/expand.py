@@ -1,8 +1,9 @@
 """expand: ask the proposers for children of each parent in the frontier."""
 
+from collections import Counter
 from dataclasses import replace
 
-from ...core.candidate import Node, sameness
+from ...core.candidate import Node, feedback, sameness
 from ...core.errors import ModelError
 from ...core.text import similarity
 from ...models.ask import TooLong, Unanswered
@@ -13,10 +14,13 @@ from ...search.tree import Tree
 from .purchases import Purchase, affordable_purchases
 from .search import Search
 from .state import LatsState, Order, unscored
+from .written_tests import interface_note, tests_are_due, write_tests
 
 
 async def expand(search: Search, state: LatsState, run: Run) -> Update:
-    tree = search.tree(state)
+    if tests_are_due(search, state):
+        return await write_tests(search, state, run)  # The frontier is left as it is, for the next round.
+    search, tree = search.for_run(state), search.tree(state)
     owed = unscored(state) * search.calls_to_score
     purchases = list(affordable_purchases(search, state, run.calls_at_start - owed))
     run.calls_to_keep = owed + sum(purchase.count for purchase in purchases) * search.calls_to_score
@@ -28,8 +32,8 @@ async def expand(search: Search, state: LatsState, run: Run) -> Update:
     frontier = []
     for order in state["frontier"]:
         answered = [each for each in purchases if each.order is order and proposals[each.label] is not None]
-        if (bought := sum(each.count for each in answered)) < order["count"]:
-            frontier.append({**order, "count": order["count"] - bought, "bought": order["bought"] + bought})
+        if (rest := _rest_of(order, answered))["count"] > 0:
+            frontier.append(rest)
         if answered:
             proposed = [node for each in answered for node in proposals[each.label] or ()]
             repeated, new = _without_repeats(
@@ -45,6 +49,16 @@ async def expand(search: Search, state: LatsState, run: Run) -> Update:
     }
 
 
+def _rest_of(order: Order, answered: list[Purchase]) -> Order:
+    """The part of an order that the budget did not allow."""
+    bought = sum(each.count for each in answered)
+    rest: Order = {**order, "count": order["count"] - bought, "bought": order["bought"] + bought}
+    if "sources" in order:
+        asked = Counter(each.source for each in answered for _ in range(each.count))
+        rest["sources"] = list((Counter(order["sources"]) - asked).elements())
+    return rest
+
+
 async def _propose(search: Search, state: LatsState, tree: Tree, run: Run, purchase: Purchase) -> list[Node] | None:
     """The candidates that one request brought, or None if the budget did not allow it."""
     settings, parent_id = state["settings"], purchase.order["parent"]
@@ -52,7 +66,7 @@ async def _propose(search: Search, state: LatsState, tree: Tree, run: Run, purch
     attempt = search.attempt(state, tree, parent_id)
     if parent:
         failed = "It failed the check. " if parent.get("verified") is False and tree.is_answer(parent) else ""
-        reason = (failed + parent["reason"]).strip()
+        reason = (failed + feedback(parent)).strip()
         attempt = replace(attempt, score=parent["score"], reason=reason, predictions=parent.get("predictions", []))
     brief = Brief(
         attempt,
@@ -64,6 +78,7 @@ async def _propose(search: Search, state: LatsState, tree: Tree, run: Run, purch
         last_level=(parent["depth"] if parent else 0) + 1 >= tree.depth,
         opening=state["root"]["observation"],
         prompts=search.prompts,
+        note=interface_note(search, state),
     )
     try:
         nodes = await search.proposers[purchase.source].propose(search.kind, brief)

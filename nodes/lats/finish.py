@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from ...core.limits import TREE_CHARS, TREE_NODES
+from ...core.text import one_line
 from ...runtime.run import Run, Update
 from ...search.diagnostics import diagnose
 from ...search.tree import Node, Tree
+from ...search.vote import Vote, tally
 from ..lifecycle import end_run
 from .search import Search
 from .state import LatsState
@@ -14,14 +16,24 @@ from .stopping import reason_to_stop, tree_is_full
 
 async def finish(search: Search, state: LatsState, run: Run) -> Update:
     tree = search.tree(state)
-    best = search.strategy(state["settings"]).pick(tree)
+    strategy = search.strategy(state["settings"])
+    best = strategy.pick(tree)
     reason = state["stop_reason"] or reason_to_stop(search, state)  # Format 1 stored it before this node.
     findings = [*_unjudged(tree, best), *_caveats(search, tree, best, reason), *diagnose(tree, best)]
+    if best and best["status"] != "solved":
+        findings += strategy.doubts(tree)
+    if state.get("written_tests"):
+        findings.append(
+            "The tests were model-written and may be wrong. Read them before you trust a pass or a failure."
+        )
+    elif state.get("written_tests") == "":
+        findings = ["There is no answer: without tests no candidate could be checked. Give tests of your own."]
     if reason == "budget" and tree_is_full(state):
         limit = f"{TREE_NODES:,} nodes or {TREE_CHARS:,} characters"
         findings.insert(0, f"The tree reached its limit of {limit}, so the search ended.")
     answer, score = (search.kind.answer(tree, best), best["score"]) if best else (None, None)
-    return {**end_run(search, state, run, reason, answer, score, findings), "best": best and best["id"]}
+    update = {**end_run(search, state, run, reason, answer, score, findings), "best": best and best["id"]}
+    return {**update, "tally": tally(tree.nodes)} if isinstance(strategy, Vote) else update
 
 
 def _unjudged(tree: Tree, best: Node | None) -> Iterator[str]:
@@ -52,4 +64,5 @@ def _caveats(search: Search, tree: Tree, best: Node | None, reason: str | None) 
         yield caveat
     elif best.get("verified") is False:
         which = "whole candidate" if any(node.get("verified") for node in tree.nodes) else "candidate"
-        yield f"No {which} passed verify. The answer is only the best-scored one."
+        said = one_line(best["check"]["reason"], 300) if "check" in best else ""
+        yield f"No {which} passed verify. The answer is only the best-scored one. {said}".strip()

@@ -39,8 +39,9 @@ class Level:
         snapshots[node["id"]] = {"id": node["id"], "snapshot": snapshot}
 
     def link_equal_states(self) -> None:
-        """Point each waiting node whose state was reached before at the first node that reached it."""
-        keyed = [node for node in self.having("waiting") if "key" in node]
+        """Point each new node whose state was reached before at the first node that reached it."""
+        checked = [node for node in self.having("scored") if "by_check" in node]
+        keyed = [node for node in (*self.having("waiting"), *checked) if "key" in node]
         first: dict[tuple[str, bool], int] = {}
         for node in self.tree.nodes if keyed else ():
             if "key" in node and node["status"] in ("waiting", "scored"):

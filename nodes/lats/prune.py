@@ -21,8 +21,8 @@ async def prune(search: Search, state: LatsState, run: Run) -> Update:
     # Where the budget left part of a level unbought or unscored, that part is still the frontier.
     if level_is_complete(state):
         move = _checked(strategy, tree, strategy.move(tree, state["memo"]))
-        expand = move.expand or ({} if best else _repair(tree))
-        update["frontier"] = [Order(parent=parent, count=count, bought=0) for parent, count in expand.items()]
+        expand = move.expand or ({} if best else _repair(strategy, tree))
+        update["frontier"] = [_order(move, parent, count) for parent, count in expand.items()]
         update |= {"level": [], "tree": move.changes, "memo": dict(move.memo), "failed": move.failed}
         update |= {} if expand else {"strategy_stop": move.stop}
 
@@ -33,12 +33,17 @@ async def prune(search: Search, state: LatsState, run: Run) -> Update:
     return update
 
 
-def _repair(tree: Tree) -> Mapping[int | None, int]:
+def _order(move: Move, parent: int | None, count: int) -> Order:
+    order = Order(parent=parent, count=count, bought=0)
+    return {**order, "sources": list(move.sources[parent])} if parent in move.sources else order
+
+
+def _repair(strategy: Strategy, tree: Tree) -> Mapping[int | None, int]:
     """Rather than end with no answer of the right type, send a draft back with its errors, even past the depth."""
     invalid = [node for node in tree.nodes if "invalid" in node and node["status"] != "dropped"]
     if not invalid or invalid[-1].get("expanded") or invalid[-1]["depth"] >= tree.depth + _REPAIRS:
         return {}
-    return {invalid[-1]["id"]: 1}
+    return {invalid[-1]["id"]: 1} if len(tree.nodes) < strategy.size(tree.drafts).candidates + _REPAIRS else {}
 
 
 def _checked(strategy: Strategy, tree: Tree, move: object) -> Move:
@@ -51,4 +56,10 @@ def _checked(strategy: Strategy, tree: Tree, move: object) -> Move:
             raise UsageError(f"{name}.move wants to expand {parent!r}, which is not the id of a node.")
         if type(count) is not int or count < 1:
             raise UsageError(f"{name}.move asks for {count!r} candidates, where at least 1 is needed.")
+    for parent, sources in move.sources.items():
+        if len(sources) != move.expand.get(parent) or not all(source in range(tree.proposers) for source in sources):
+            raise UsageError(
+                f"{name}.move gives the sources {sources!r} for {parent!r}. "
+                f"Each candidate in expand needs one, from 0 to {tree.proposers - 1}."
+            )
     return move

@@ -48,7 +48,7 @@ def _wanted(search: Search, state: LatsState) -> Iterator[Purchase]:
     """Proposers take turns, candidate by candidate. One that can write several at once is asked once for its share."""
     sample, turn = search.samples(state["settings"]), len(state["tree"])
     for order in state["frontier"]:
-        sources = [(turn + at) % len(search.proposers) for at in range(order["count"])]
+        sources = order.get("sources") or [(turn + at) % len(search.proposers) for at in range(order["count"])]
         shares, turn, number = Counter(sources), turn + order["count"], order["bought"] + 1
         for source in sources:
             if count := min(shares[source], search.proposers[source].most_per_request(sample) or shares[source]):

@@ -1,5 +1,6 @@
 """reflect: write a lesson about each rollout that fell short, for later proposals to see."""
 
+from ...core.candidate import feedback
 from ...core.text import one_line, quoted
 from ...runtime.jobs import BudgetSpent, gather
 from ...runtime.run import Run, Update
@@ -10,7 +11,7 @@ from .state import LatsState
 
 
 async def reflect(search: Search, state: LatsState, run: Run) -> Update:
-    tree = search.tree(state)
+    search, tree = search.for_run(state), search.tree(state)
     # A lesson is of no use if no candidate follows it.
     run.calls_to_keep = max(len(proposer.models) for proposer in search.proposers) + search.calls_to_score
     written = await gather({end: _lesson(search, state, tree, end) for end in dict.fromkeys(state["failed"])})
@@ -24,8 +25,8 @@ async def _lesson(search: Search, state: LatsState, tree: Tree, end: int) -> str
     node, attempt = tree.nodes[end], search.attempt(state, tree, end)
     score = "no score" if node["score"] is None else f"{node['score']:.2g}"
     if not search.models:
-        return f"{one_line(' > '.join(attempt.steps), 300)} got {score}. {node['reason']}".strip()
-    ending = search.prompts("review", score=score, reason=node["reason"] and quoted("review", node["reason"]))
+        return f"{one_line(' > '.join(attempt.steps), 300)} got {score}. {feedback(node)}".strip()
+    ending = search.prompts("review", score=score, reason=feedback(node) and quoted("review", feedback(node)))
     try:
         return await write_lesson(search.models[0], search.prompts, attempt, ending)
     except BudgetSpent:

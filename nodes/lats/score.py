@@ -3,11 +3,15 @@
 from statistics import fmean
 
 from ...core.candidate import Node
+from ...core.records import Attempt
 from ...environments.stepping import ToolOutcome
 from ...judges.base import JudgeContext, Judgement
 from ...judges.close_calls import close_calls
-from ...runtime.jobs import BudgetSpent, as_bool, call_function, gather
+from ...judges.verify import CodeCheck, has_passed, read_check
+from ...runtime.jobs import BudgetSpent, call_function, gather
 from ...runtime.run import Run, Update
+from ...search.ballots import as_ballot, final_answer
+from ...search.vote import Vote
 from .level import Level
 from .search import Search
 from .state import LatsState
@@ -25,6 +29,7 @@ async def score_level(search: Search, level: Level, run: Run) -> None:
     if level.having("solved"):
         for node in level.having("waiting"):
             node["status"] = "skipped"
+    _score_plain_failures(search, level)
 
     level.link_equal_states()
     judged = [node for node in level.having("waiting") if "same_as" not in node]
@@ -60,20 +65,52 @@ async def _check(search: Search, level: Level, node: Node, run: Run) -> None:
         node.update({"score": 0.0, "reason": broken, "status": "vetoed"})
         return
     if search.verify:
-        node["verified"] = await call_function("verify", search.verify, attempt, read=as_bool)
+        await _verify(search, level.state, node, attempt)
+    strategy = search.strategy(level.state["settings"])
+    if isinstance(strategy, Vote):
+        node["ballot"] = await _ballot(strategy, node, attempt)
     reward = attempt.reward if node.get("done") else None
     if reward is not None and node["score"] is None:
         node.update({"score": round(reward * 10, 10), "reason": "The environment's reward."})
 
-    judged_only_at_ends = search.strategy(level.state["settings"]).independent
-    if node.get("verified", reward == 1) and "cut" not in node:
+    # Code that passes its tests is whole, even if the explanation after it was cut off.
+    whole = "cut" not in node or isinstance(search.verify, CodeCheck)
+    if node.get("verified", reward == 1) and whole:
         node["status"] = "solved"
     elif node["score"] is not None:
         node["status"] = "scored"
-    elif search.judge is None or (judged_only_at_ends and not level.tree.is_answer(node)):
+    elif "by_check" in node:
+        node["status"] = "unscored"
+    elif not (search.judge and strategy.needs_scores) or (strategy.independent and not level.tree.is_answer(node)):
         node["status"] = "skipped"
     else:
         node["status"] = "waiting"
+
+
+async def _verify(search: Search, state: LatsState, node: Node, attempt: Attempt) -> None:
+    written = [state["written_tests"]] if search.test_writer else []
+    result = await call_function("verify", search.verify, attempt, *written, read=read_check)
+    node["verified"] = has_passed(result)
+    if not isinstance(result, bool):
+        node["check"] = result
+        if not search.judge_is_named and node["score"] is None:
+            node.update({"score": result["score"], "reason": result["reason"], "by_check": True})
+
+
+def _score_plain_failures(search: Search, level: Level) -> None:
+    """Where `verify` gives the scores and has said only True or False, that is full credit or none."""
+    if search.verify and not search.judge_is_named and search.scored_by_verify(level.tree.nodes):
+        for node in level.having("waiting", "skipped", "solved"):
+            if "verified" in node and node["score"] is None and "by_check" not in node:
+                node.update({"score": 10.0 * node["verified"], "by_check": True})
+                node["status"] = "solved" if node["status"] == "solved" else "scored"
+
+
+async def _ballot(vote: Vote, node: Node, attempt: Attempt) -> str | None:
+    """A reply that was cut off before its final answer, or that failed its check, casts no vote."""
+    if "cut" in node or node.get("verified") is False:
+        return None
+    return await call_function("key", vote.key, attempt, read=as_ballot) if vote.key else final_answer(attempt)
 
 
 async def _judge(search: Search, level: Level, node: Node) -> Judgement | None:

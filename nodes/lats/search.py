@@ -1,6 +1,7 @@
 """A search as `create_lats` was asked for it: its proposers, its judge, its kind of candidate and its settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +11,14 @@ from ...core.records import Attempt
 from ...core.settings import SearchSettings, declared
 from ...judges.base import Judge
 from ...judges.panel import as_judge
+from ...judges.verify import CodeCheck, promises_verdicts
 from ...models.model import Model
 from ...proposers import as_proposer
 from ...proposers.agent import AgentProposer
 from ...search import STRATEGIES, strategy_choice, strategy_settings
 from ...search.strategy import Strategy, settings_of
-from ...search.tree import Tree
-from ..algorithm import Algorithm
+from ...search.tree import Node, Tree
+from ..algorithm import Algorithm, check_prices
 from ..chat import conversation
 from .state import LatsState
 
@@ -39,6 +41,9 @@ class Search(Algorithm):
         if self._has_agent and (not self.kind.can_be_sampled or self.defaults["predict"]):
             raise UsageError("An agent proposes whole replies, so it does not go with an environment or predict=True.")
         self.judge = self._judge(arguments["judge"], given)
+        self.judge_is_named = arguments["judge"] is not None
+        self._expects_verdicts = promises_verdicts(self.verify)
+        self.test_writer = self._test_writer()
 
         self._strategy: Strategy = arguments["strategy"]
         if not isinstance(self._strategy, Strategy):
@@ -48,6 +53,7 @@ class Search(Algorithm):
         own = settings_of(self._strategy)
         shared = {name: found for name, found in strategy_settings().items() if own.get(name, found)[0] is found[0]}
         self.declarations = {**declared(SearchSettings), **strategy_choice(self._strategy.name), **own, **shared}
+        self.declarations = {**self.declarations, **declared(type(self._strategy))}
         self.settings({})
 
     def _judge(self, given: Any, proposers: Any) -> Judge | None:
@@ -55,13 +61,40 @@ class Search(Algorithm):
         for named, proposer in zip(proposers, self.proposers, strict=True):
             if proposer.models and (given is None or given is named or (isinstance(given, str) and given == named)):
                 return as_judge(proposer.models[0])
-        # An environment may rank its paths by their rewards.
-        if given is None and self.verify is None and self.kind.can_be_sampled:
-            raise UsageError(
-                "A proposer that is a function or an agent needs a judge or verify: "
-                "nothing else could rank its candidates."
-            )
         return None if given is None else as_judge(given)
+
+    def _test_writer(self) -> Model | None:
+        """The model that writes the tests, if `verify` runs tests and was given none."""
+        if not isinstance(self.verify, CodeCheck):
+            return None
+        if not self.kind.tree_type.drafts:
+            raise UsageError("python_tests checks whole replies, so it does not go with steps or an environment.")
+        if not self.verify.needs_tests:
+            return None
+        if writer := self.verify.model or next(iter(self.models), None):
+            return writer
+        raise UsageError("No model is there to write the tests. Give python_tests some tests, or a model.")
+
+    def scored_by_verify(self, nodes: Iterable[Node]) -> bool:
+        """Whether `verify` gives the scores: no judge was named, and it is known or seen to return Verdicts."""
+        if self.verify is None or self.judge_is_named:
+            return False
+        return self._expects_verdicts or any("check" in node for node in nodes)
+
+    def for_run(self, state: LatsState) -> "Search":
+        """This search without its judge if the run asks none, so that no calls are set aside for one."""
+        return self._as_used(state["settings"], state["tree"])
+
+    def _as_used(self, settings: Mapping[str, Any], nodes: Iterable[Node]) -> "Search":
+        if self.strategy(settings).needs_scores and not self.scored_by_verify(nodes):
+            return self
+        unjudged = copy(self)
+        unjudged.judge = None
+        return unjudged
+
+    def check(self, settings: Mapping[str, Any]) -> None:
+        super().check(settings)
+        check_prices(settings, [self.test_writer] if self.test_writer else [])
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -80,8 +113,24 @@ class Search(Algorithm):
         settings = {**self.defaults, **{name: value for name, value in overrides.items() if name in self.defaults}}
         settings |= {"strategy": strategy.name, **{name: getattr(strategy, name) for name in settings_of(strategy)}}
         settings["drafts"] = self.kind.tree_type.drafts
+        self._check_strategy(strategy, settings)
         self.check(settings)
-        return {**settings, "worst_case": self._worst_case(settings)}
+        return {**settings, "worst_case": self._as_used(settings, ())._worst_case(settings)}
+
+    def _check_strategy(self, strategy: Strategy, settings: Mapping[str, Any]) -> None:
+        name = type(strategy).__name__
+        if strategy.drafts_only and not settings["drafts"]:
+            raise UsageError(f"{name} works on whole answers. For steps or an environment, use BestFirst or MCTS.")
+        if not strategy.needs_scores:
+            for setting in ("stop_at", "drop_similar"):
+                if settings[setting] is not None:
+                    raise UsageError(f"{setting} does not go with {name}, which counts every answer and scores none.")
+        # An environment may rank its paths by their rewards.
+        elif self.judge is None and self.verify is None and self.kind.can_be_sampled:
+            raise UsageError(
+                "A proposer that is a function or an agent needs a judge or verify: "
+                "nothing else could rank its candidates."
+            )
 
     def strategy(self, settings: Mapping[str, Any]) -> Strategy:
         name = settings["strategy"]
@@ -93,7 +142,8 @@ class Search(Algorithm):
 
     def samples(self, settings: Mapping[str, Any]) -> bool:
         """Whether a model is asked for each candidate in a call of its own."""
-        return settings["proposals"] == "sample" or self.strategy(settings).independent
+        strategy = self.strategy(settings)
+        return settings["proposals"] == "sample" or strategy.independent or strategy.always_samples
 
     def _worst_case(self, settings: Mapping[str, Any]) -> int | None:
         """The most calls that a search makes if every reply can be read. Only the budget bounds an agent's."""
@@ -106,11 +156,11 @@ class Search(Algorithm):
             proposing = min(proposing, size.expansions * writers)
         judging = len(self.judge.models) if self.judge else 0
         scoring = size.candidates * (self.calls_to_score + judging * settings["rejudge"])
-        return int(proposing + scoring + size.lessons * bool(self.models))
+        return int(proposing + scoring + size.lessons * bool(self.models) + bool(self.test_writer))
 
     def tree(self, state: LatsState) -> Tree:
         limit = self.strategy(state["settings"]).depth_limit(self.kind.tree_type.drafts)
-        return self.kind.tree_type(state["tree"], limit)
+        return self.kind.tree_type(state["tree"], limit, len(self.proposers))
 
     def attempt(self, state: LatsState, tree: Tree, end: int | None) -> Attempt:
         """The task and the path down to a node, with the latest snapshot on that path."""

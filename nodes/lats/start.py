@@ -14,6 +14,9 @@ async def start(search: Search, state: LatsState, run: Run) -> Update:
     update["forelook"]["drafts"] = settings["drafts"]
     for name in (run.overrides.keys() & search.declarations.keys()) - settings.keys():
         run.warn(f"{name} was ignored: it is not a setting of the strategy {settings['strategy']}.")
+    update |= {name: None for name in ("tally", "written_tests") if name in state}
+    if search.judge_is_named and not search.strategy(settings).needs_scores:
+        run.warn(f"The judge gave no scores, because the strategy {settings['strategy']} uses none.")
     root = await search.kind.reset(update["task"])
     return {
         **update,

@@ -16,12 +16,16 @@ class Order(TypedDict):
     parent: int | None
     count: int
     bought: int
+    sources: NotRequired[list[int]]
+    """The proposer of each candidate that is still to be bought, where the strategy chose them."""
 
 
 class LatsResult(Result):
     tree: Annotated[list[Node], records()]
     beam: list[int]
     best: int | None
+    tally: NotRequired[dict[str, int] | None]
+    written_tests: NotRequired[str | None]
 
 
 class LatsOutput(LatsResult):

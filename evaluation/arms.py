@@ -3,9 +3,11 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
+from langchain_core.runnables import Runnable
 from langgraph.types import Checkpointer
 
 from ..core.budget import Budget
@@ -14,16 +16,22 @@ from ..graphs.lats import create_lats
 from ..graphs.preact import create_preact
 from ..judges.base import FunctionJudge, Judge
 from ..judges.panel import as_judge
-from ..models.model import Model, as_model, is_model
+from ..models.model import Model, ModelLike, as_model, is_model
+from ..proposers.agent import takes_a_state
 from ..runtime.graph import Graph
-from ..runtime.run import Gate
 from ..search import Strategy
 from .cases import Case
+from .runnable_calls import counted
+from .scheduler import Scheduler
+from .single_run import SingleRun
 
-Arms = Mapping[str, Mapping[str, Any]] | Sequence[str]
+Arms = Mapping[str, Mapping[str, Any] | ModelLike] | Sequence[str]
 
 # The evaluation supplies these, and nobody is there to approve or review.
-_WITHHELD = {"model", "proposer", "tools", "env", "checkpointer", "approve", "review"}
+_WITHHELD = {"proposer", "tools", "env", "checkpointer", "approve", "review"}
+PLAIN = "plain"
+"""The style of an arm that asks its model, or runs its Runnable, once."""
+_PLAIN_OPTIONS = {"style", "model", "system_prompt", "response_format", "budget", "prompts"}
 
 
 @dataclass(frozen=True)
@@ -36,25 +44,44 @@ class Arm:
         return "strategy" in self.options
 
     @property
+    def is_plain(self) -> bool:
+        return self.options.get("style") == PLAIN
+
+    def thread(self, case: Case) -> str:
+        return f"{self.name}/{case.id}"
+
+    @property
     def uses_grader(self) -> bool:
         """Reflexion must be told that a trial failed. Without a test of the app's own, the grader tells it."""
         return self.options.get("trials", 1) != 1 and self.options.get("verify") is None
 
     def describe(self) -> dict[str, Any]:
-        return {"name": self.name, "options": _plain(self.options), "uses_grader": self.uses_grader}
+        options = _plain(self.options)
+        if "model" in options:
+            options["model"] = ", ".join(options["model"])
+        return {"name": self.name, "options": options, "uses_grader": self.uses_grader}
 
-    def graph(self, case: Case, model: Model, total: Budget, gate: Gate | None, store: Checkpointer) -> Graph[Any, Any]:
+    def graph(
+        self, case: Case, model: Model, total: Budget, scheduler: Scheduler | None, store: Checkpointer
+    ) -> Graph[Any, Any]:
+        """`model` is for an arm that has none of its own. Without a `scheduler`, no call is put into the ledger."""
         own = self.options.get("budget", Budget(calls=None))
         budget = replace(own, prices=own.prices or total.prices) if isinstance(own, Budget) else own
         options = {**self.options, "budget": budget, "checkpointer": store}
+        models = options.pop("model", [model])
+        if scheduler:
+            models = [counted(m, scheduler.ledger, self.thread(case)) if _is_agent(m) else m for m in models]
         if self.uses_grader:
             options["verify"] = lambda attempt: bool(case.grade(attempt) == 1)
         graph: Graph[Any, Any]
-        if self.searches:
-            graph = create_lats(model, env=case.env, **options)
+        if self.is_plain:
+            del options["style"]
+            graph = create_lats(models, strategy=SingleRun(), **options)
+        elif self.searches:
+            graph = create_lats(models, env=case.env, **options)
         else:
-            graph = create_preact(model, case.env or [], **{"max_steps": case.max_steps, **options})
-        graph.builder.gate = gate
+            graph = create_preact(models[0], case.env or [], **{"max_steps": case.max_steps, **options})
+        graph.builder.gate = partial(scheduler.spend, self.thread(case)) if scheduler else None
         return graph
 
 
@@ -69,15 +96,42 @@ def read_arms(arms: Arms) -> list[Arm]:
 def _arm(name: object, options: object) -> Arm:
     if not isinstance(name, str) or not name.strip() or "/" in name or not name.isprintable():
         raise UsageError(f"An arm's name is printable text with no / in it, not {name!r}.")
+    if isinstance(options, str) and options in (PLAIN, "react", "preact", "act"):
+        raise UsageError(f'The arm {name} needs a dict of options, such as {{"style": "{options}"}}.')
+    if is_model(options):
+        options = {"model": options, "style": PLAIN}
     if not isinstance(options, Mapping):
-        raise UsageError(f"The arm {name} needs a dict of options, not {type(options).__name__}.")
+        raise UsageError(
+            f"The arm {name} needs a dict of options, a model or a Runnable, not {type(options).__name__}."
+        )
+    if _is_agent(options.get("model")) and "strategy" not in options:
+        options = {"style": PLAIN, **options}
     factory = create_lats if "strategy" in options else create_preact
-    known = inspect.signature(factory).parameters.keys() - _WITHHELD
+    plain = options.get("style") == PLAIN
+    known = _PLAIN_OPTIONS if plain else {"model", *inspect.signature(factory).parameters} - _WITHHELD
     if unknown := [option for option in options if option not in known]:
-        kind = "with" if "strategy" in options else "without"
-        raise UsageError(f"The arm {name} has {unknown[0]!r}. One {kind} a strategy takes {', '.join(sorted(known))}.")
+        kind = "that is plain" if plain else "with a strategy" if "strategy" in options else "without a strategy"
+        raise UsageError(f"The arm {name} has {unknown[0]!r}. One {kind} takes {', '.join(sorted(known))}.")
     judge = {} if options.get("judge") is None else {"judge": as_judge(options["judge"])}
-    return Arm(name, {**options, **judge})
+    model = {"model": _models(name, options)} if "model" in options else {}
+    return Arm(name, {**options, **judge, **model})
+
+
+def _models(name: str, options: Mapping[str, Any]) -> list[Any]:
+    """An arm's own model, or a search's several. Each is made once, so that its runs share its connections."""
+    given, searches = options["model"], "strategy" in options
+    listed = list(given) if searches and isinstance(given, list | tuple) else [given]
+    if not searches and options.get("style") != PLAIN and _is_agent(given):
+        raise UsageError(f"The arm {name} has an agent as its model, and an agent has no style. Leave the style out.")
+    try:
+        return [each if _is_agent(each) else as_model(each) for each in listed]
+    except UsageError as error:
+        raise UsageError(f"The arm {name}: {error}") from None
+
+
+def _is_agent(value: object) -> bool:
+    """Whether it is a Runnable that takes `{"messages": ...}`. Any other Runnable is asked as a model is."""
+    return isinstance(value, Runnable) and takes_a_state(value)
 
 
 def _plain(value: Any) -> Any:
@@ -86,6 +140,8 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, PurePath):
         return str(value)
+    if _is_agent(value):
+        return value.get_name()
     if is_model(value):
         return as_model(value).name
     if isinstance(value, Mapping):

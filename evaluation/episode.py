@@ -9,29 +9,33 @@ from langchain_core.runnables import RunnableConfig
 from ..core.errors import UsageError
 from ..core.records import Action, Attempt
 from ..core.text import clip
+from ..environments.stepping import reset
 from ..models.replies import is_refusal_text
 from ..nodes.lats.search import Search
 from ..nodes.preact.agent import Agent
 from ..nodes.preact.state import current_steps
+from ..runtime import waiting
 from ..runtime.graph import Graph
 from ..stores.base import Store
 from .arms import Arm
 from .cases import Case
 from .journal import Record
-from .ledger import Tally
-
-
-def thread_of(case: Case, arm: Arm) -> str:
-    return f"{arm.name}/{case.id}"
+from .ledger import Stopped, Tally
+from .runnable_calls import RunnableStopped
 
 
 def play(case: Case, arm: Arm, graph: Graph[Any, Any], store: Store) -> Record:
     """What the run came to, once it has ended and been graded."""
-    config: RunnableConfig = {"configurable": {"thread_id": thread_of(case, arm)}}
-    output = graph.invoke(None if store.get_tuple(config) else {"task": case.task}, config)
+    config: RunnableConfig = {"configurable": {"thread_id": arm.thread(case)}}
+    try:
+        output = graph.invoke(None if store.get_tuple(config) else {"task": case.task}, config)
+    except RunnableStopped:
+        raise Stopped from None
     if "__interrupt__" in output:
         raise UsageError("The run paused for a person, and an evaluation has none. Use tools that do not interrupt.")
     attempt, path = _ending(graph, graph.get_state(config).values)
+    if arm.is_plain and case.env:  # It was given no tools, so it is graded on an environment that it left untouched.
+        attempt = replace(attempt, snapshot=waiting.run(reset(case.env, case.task)).snapshot)
     # Some checks change what they check, so a pass is not graded a second time.
     score = 1.0 if arm.uses_grader and output["stop_reason"] == "solved" else case.grade(attempt)
     if not isinstance(score, numbers.Real) or not 0 <= score <= 1:
@@ -64,7 +68,7 @@ def _ending(graph: Graph[Any, Any], state: Any) -> tuple[Attempt, list[int]]:
 
 
 def row_of(case: Case, arm: Arm, tally: Tally, facts: Record) -> Record:
-    thread, output = thread_of(case, arm), facts.get("output") or {}
+    thread, output = arm.thread(case), facts.get("output") or {}
     actions = [step["action"] for step in output.get("steps") or output.get("tree", ()) if step.get("action")]
     refusals = tally.refusals_of[thread]
     return {

@@ -57,20 +57,27 @@ class Ledger:
         self._meter = Meter(settings, self.tally.usage, self.tally.seconds)
 
     async def spend(self, run: str, job: Job, allowance: Allowance) -> Reply:
-        with self._lock:
-            self._meter.usage = self.tally.usage
-            if self.stopped or not self._meter.affordable() or self._meter.calls_left() <= self.tally.open:
-                self.stopped = True
-                raise Stopped
-            self._note({"event": "start", "run": run})
+        self.begin_call(run)
         facts: Record = {}
         try:
             reply: Reply = await job.work(allowance)
             facts = {"bill": reply.get("bill"), "refused": is_refusal(reply)}
             return reply
         finally:
-            with self._lock:
-                self._note({"event": "end", "run": run, "role": _ROLES.get(job.kind, "agent"), **facts})
+            self.end_call(run, _ROLES.get(job.kind, "agent"), facts)
+
+    def begin_call(self, run: str) -> None:
+        """Raises `Stopped` if the budget does not allow one more call."""
+        with self._lock:
+            self._meter.usage = self.tally.usage
+            if self.stopped or not self._meter.affordable() or self._meter.calls_left() <= self.tally.open:
+                self.stopped = True
+                raise Stopped
+            self._note({"event": "start", "run": run})
+
+    def end_call(self, run: str, role: str, facts: Record) -> None:
+        with self._lock:
+            self._note({"event": "end", "run": run, "role": role, **facts})
 
     def _note(self, record: Record) -> None:
         record["seconds"] = round(self._meter.seconds, 3)

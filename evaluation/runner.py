@@ -20,7 +20,7 @@ from ..stores.stored_runs import find_run
 from .analyses import analyse as analyse_runs
 from .arms import Arm, Arms, read_arms
 from .cases import Case
-from .episode import play, row_of, thread_of
+from .episode import play, row_of
 from .folder import Folder, fingerprint, open_folder
 from .ledger import Ledger, Stopped
 from .scheduler import Progress, Scheduler
@@ -132,9 +132,9 @@ def _outstanding(folder: Folder, ledger: Ledger, cases: list[Case], arms: list[A
 
 
 def _run(folder: Folder, scheduler: Scheduler, case: Case, arm: Arm, model: Model, budget: Budget) -> None:
-    thread = thread_of(case, arm)
+    thread = arm.thread(case)
     try:
-        graph = arm.graph(case, model, budget, partial(scheduler.spend, thread), folder.store)
+        graph = arm.graph(case, model, budget, scheduler, folder.store)
         facts = play(case, arm, graph, folder.store)
     except (Stopped, StoreError):
         raise

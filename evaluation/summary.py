@@ -6,6 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from ..core.budget import Budget
 from ..core.formats import EVALUATION_FORMAT
 from .findings import judged, predictions_kept
 from .folder import ANALYSES, CALLS, RESULTS, SUMMARY, TABLE, read_plan
@@ -17,6 +18,7 @@ from .tasks.files import write_csv
 
 _COLUMNS = ("id", "arm", "success", "score", "task", "answer", "stop_reason", "error", "skipped", "told_by_grader")
 _ROLES = ("agent", "host", "judge")
+_DEFAULT_CALLS = Budget().calls or 0
 
 
 def load_evaluation(folder: str | os.PathLike[str]) -> dict[str, Any]:
@@ -70,7 +72,7 @@ def _arms(plan: Record, table: dict[str, dict[str, Record]], skipped: int) -> li
     baseline = list(next(iter(table.values())).values())
     return [
         {**arm, "baseline": not at, **_figures(list(table[arm["name"]].values()), baseline if at else [])}
-        | {"skipped": skipped}
+        | {"skipped": skipped, "model": arm["options"].get("model", plan["model"])}
         for at, arm in enumerate(plan["arms"])
     ]
 
@@ -87,6 +89,7 @@ def _figures(rows: list[Record], baseline: list[Record]) -> Record:
         "calls": mean(row["usage"]["calls"] for row in rows) or 0.0,
         "tokens": mean(row["usage"]["input_tokens"] + row["usage"]["output_tokens"] for row in rows) or 0.0,
         "cost": None if None in costs else mean(costs),
+        "over_default_budget": sum(row["usage"]["calls"] > _DEFAULT_CALLS for row in rows),
         "difference": paired([float(ours["success"] - theirs["success"]) for ours, theirs in pairs]),
         "score_difference": paired([(ours["score"] or 0.0) - (theirs["score"] or 0.0) for ours, theirs in pairs]),
         **foresight((row["output"] or {}).get("steps", []) for row in rows),
@@ -129,6 +132,12 @@ def _warnings(report: Record, counted: int, wanted: int, tally: Tally) -> Iterat
         yield f"{len(skipped)} of {len(skipped) + wanted} tasks were skipped. The first is {task}: {reason}"
     if told := [arm["name"] for arm in report["arms"] if arm["uses_grader"]]:
         yield f"In {', '.join(told)} the grader tells the agent when a trial has failed. Real use may lack that."
+    for arm in report["arms"]:
+        if over := arm["over_default_budget"]:
+            yield (
+                f"{arm['name']} spent more than the default budget of {_DEFAULT_CALLS} calls on {over} of "
+                f"{arm['tasks']} tasks. To ship it as it was measured, give its graph a larger Budget."
+            )
     if tally.open:
         yield f"Calls with no recorded reply: {tally.open}. They count against the budget, but are not in the usage."
     if analyses := report["analyses"]:

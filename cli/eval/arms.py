@@ -1,10 +1,13 @@
 """From the options of `forelook eval` to its arms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from itertools import product
 from typing import Any
 
 from ...core.errors import UsageError
+from ...core.imports import import_object
+from ...evaluation.arms import PLAIN
 from ...models.model import Model
 from ...search import STRATEGIES
 from ..options import flag
@@ -19,32 +22,44 @@ _ARTICLE: Arms = {
     "react-reflexion": {"style": "react", "trials": 2},
     "preact-reflexion": {"style": "preact", "trials": 2},
 }
-_CHOICES = {"style": ("preact", "react", "act"), "reflect": ("inline", "model"), "strategy": tuple(STRATEGIES)}
+_CHOICES = {"style": ("preact", "react", "act", PLAIN), "reflect": ("inline", "model"), "strategy": tuple(STRATEGIES)}
 _LABELS = {"keep_predictions": "keep", "reflect": "reflect", "trials": "trials"}
 
 
-def arms_from(given: Mapping[str, Any], model: Model, judge: Model | None) -> Arms:
+def arms_from(given: Mapping[str, Any], model: Model, judge: Model | None, plain: Sequence[Model]) -> dict[str, Any]:
+    """The plain calls come first, since the first arm is the baseline, and the user's own arms come last."""
     lists = {name: _listed(name, given[name] or []) for name in ("style", *_LABELS, "strategy")}
     if given["article"] and (chosen := [name for name, values in lists.items() if values]):
         raise UsageError(f"--article chooses the arms, so leave out {flag(chosen[0])}.")
-    styles = lists["style"] or ([] if lists["strategy"] else ["react", "preact"])
+    styles = lists["style"] or ([] if lists["strategy"] or plain or given["arm"] else ["react", "preact"])
+    calls: list[tuple[str, Any]] = [(PLAIN, {"style": PLAIN})] * (PLAIN in styles)
+    calls += [(f"{PLAIN}-{each.name.replace('/', '-')}", {"style": PLAIN, "model": each}) for each in plain]
+    styles = [style for style in styles if style != PLAIN]
+    own_settings = {name: [field.name for field in fields(STRATEGIES[name])] for name in lists["strategy"]}
     for name, needs, met in (
         ("keep_predictions", "--style preact", "preact" in styles),
         ("reflect", "--style preact", "preact" in styles),
         ("trials", "--style", styles),
         ("max_steps", "--style", styles),
-        ("depth", "--strategy", lists["strategy"]),
+        ("depth", "--strategy beam, mcts, best-first or best-of-n", any("depth" in s for s in own_settings.values())),
+        ("n", "--strategy best-of-n, adaptive or vote", any("n" in s for s in own_settings.values())),
         ("judge", "--analyse or --strategy", given["analyse"] or lists["strategy"]),
     ):
         if given[name] not in (None, [], ()) and not met:
             raise UsageError(f"{flag(name)} goes with {needs}.")
 
     agents = _ARTICLE if given["article"] else _agents(styles, lists)
-    arms = {name: {**options, **_set(given, "max_steps", "prompts")} for name, options in agents.items()}
+    arms: dict[str, Any] = dict(calls)
+    arms |= {name: {**options, **_set(given, "max_steps", "prompts")} for name, options in agents.items()}
     for name in lists["strategy"]:
-        arms[name] = {"strategy": STRATEGIES[name](**_set(given, "depth")), **_set(given, "prompts")}
+        settings = _set(given, *(setting for setting in ("depth", "n") if setting in own_settings[name]))
+        arms[name] = {"strategy": STRATEGIES[name](**settings), **_set(given, "prompts")}
         arms[name] |= {"proposals": "sample"} if model._is_small else {}
-        arms[name] |= {"judge": judge} if judge else {}
+        arms[name] |= {"judge": judge} if judge and STRATEGIES[name].needs_scores else {}
+    for place in given["arm"] or ():
+        if (name := place.rpartition(":")[2]) in arms:
+            raise UsageError(f"Two arms are named {name}. Give the one in {place} another name.")
+        arms[name] = import_object(place)
     return arms
 
 

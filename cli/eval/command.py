@@ -11,13 +11,15 @@ from ..running import RESUME_FLAGS
 _Kind = Literal["db", "os", "alfworld", "ltp", "tasks", "all"]
 
 
-@o.with_flags({name: found for name, found in RESUME_FLAGS.items() if name == "depth" or name.startswith("max_")})
+@o.with_flags(
+    {name: found for name, found in RESUME_FLAGS.items() if name in ("depth", "n") or name.startswith("max_")}
+)
 def evaluate_command(
     kind: Annotated[_Kind, Argument(metavar="KIND", help="db, os, alfworld, ltp, tasks (your own), or all four sets.")],
     file: Annotated[Path, Argument(metavar="FILE", help="The tasks. For all, the folder that holds the four sets.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go. Give it again to go on.")],
     style: Annotated[
-        list[str] | None, Option(metavar="LIST", help="Of preact, react and act. Default: react,preact.")
+        list[str] | None, Option(metavar="LIST", help="Of preact, react, act and plain. Default: react,preact.")
     ] = None,
     keep_predictions: Annotated[
         list[str] | None, Option(metavar="LIST", help="preact: steps whose predictions stay in view, as in 0,1,all.")
@@ -25,7 +27,16 @@ def evaluate_command(
     reflect: Annotated[list[str] | None, Option(metavar="LIST", help="preact: inline, model or both.")] = None,
     trials: Annotated[list[str] | None, Option(metavar="LIST", help="Attempts with Reflexion, as in 1,3.")] = None,
     strategy: Annotated[
-        list[str] | None, Option(metavar="LIST", help="LATS arms: of beam, mcts, best-first and best-of-n.")
+        list[str] | None,
+        Option(metavar="LIST", help="LATS arms: of beam, mcts, best-first, best-of-n, adaptive and vote."),
+    ] = None,
+    plain: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL", help="An arm that is one plain call to this model. Repeat it for more."),
+    ] = None,
+    arm: Annotated[
+        list[str] | None,
+        Option(metavar="MODULE:NAME", help="An arm of your own: a Runnable or a dict of options. Repeat it for more."),
     ] = None,
     article: Annotated[bool, Option("--article", help="Compare the arms of the PreAct article.")] = False,
     limit: Annotated[int | None, Option(metavar="N", help="Only the first N tasks of each set.")] = None,

@@ -48,8 +48,10 @@ def run(given: Mapping[str, Any]) -> None:
     name = given["model"] or default_name()
     model = wiring.build_model(name, given["base_url"], given["timeout"])
     judge, host = (given[role] and _beside(model, given[role], given) for role in ("judge", "host"))
-    arms = arms_from(given, model, judge)
-    bar = _Bar(list(dict.fromkeys(each.name for each in (model, judge, host) if each)))
+    plain = [_beside(model, each, given) for each in given["plain"] or ()]
+    with redirect_stdout(sys.stderr):  # Importing the user's arms may print.
+        arms = arms_from(given, model, judge, plain)
+    bar = _Bar(list(dict.fromkeys(each.name for each in (model, judge, host, *plain) if each)))
     server = f" at {redact(given['base_url'])}" if given["base_url"] else ""
     with redirect_stdout(sys.stderr):  # The user's tools and checkers may print.
         has_tools = given["db"] is not None or given["tools"] is not None

@@ -53,7 +53,10 @@ def _difference(arm: Record, key: str) -> str:
 
 def _details(arms: Sequence[Record]) -> Iterator[str]:
     """Only the columns that have something to say."""
+    several_models = len({arm["model"] for arm in arms}) > 1
     columns = {
+        "Model": [arm["model"] if several_models else "-" for arm in arms],
+        "Over the default budget": [str(arm["over_default_budget"]) for arm in arms],
         "Cost": ["-" if arm["cost"] is None else f"{arm['cost']:.4f}" for arm in arms],
         "Outcomes foreseen (checked)": [_percent(arm["checked_accuracy"]) for arm in arms],
         "Predictions true (self-reported)": [_percent(arm["prediction_accuracy"]) for arm in arms],

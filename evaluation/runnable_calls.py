@@ -1,0 +1,33 @@
+"""Putting the model calls that an app's own Runnable makes into the ledger. A graph's gate sees only Forelook's own."""
+
+from typing import Any
+
+from langchain_core.runnables import Runnable
+
+from ..core.budget import Bill
+from ..models.inner_calls import InnerCalls
+from ..runtime.jobs import Allowance
+from .ledger import Ledger, Stopped
+
+
+class RunnableStopped(BaseException):
+    """`Stopped`, on its way out through an app's Runnable. It is no `Exception`, so that retries let it pass."""
+
+
+class _LedgerAllowance(Allowance):
+    def __init__(self, ledger: Ledger, run: str) -> None:
+        self._ledger, self._run = ledger, run
+
+    def take_call(self) -> bool:
+        try:
+            self._ledger.begin_call(self._run)
+        except Stopped:
+            raise RunnableStopped from None
+        return True
+
+    def settle_call(self, bill: Bill | None) -> None:
+        self._ledger.end_call(self._run, "agent", {"bill": bill})
+
+
+def counted(runnable: Runnable[Any, Any], ledger: Ledger, run: str) -> Runnable[Any, Any]:
+    return runnable.with_config(callbacks=[InnerCalls(_LedgerAllowance(ledger, run))])

@@ -47,12 +47,17 @@ def humaneval(data: Path) -> list[Task]:
     ]
 
 
-def passes(row: dict[str, Any], reply: str) -> bool:
+def program_of(prompt: str, function: str, reply: str) -> str:
     """The reply's code follows the prompt, so that a whole function and a bare body both count."""
     blocks = re.findall(r"(?s)```\w*\n(.*?)(?:```|\Z)", reply) or [reply]
-    code = next((block for block in blocks if f"def {row['entry_point']}" in block), blocks[0])
+    code = next((block for block in blocks if f"def {function}" in block), blocks[0])
+    return f"{prompt}\n{code}"
+
+
+def passes(row: dict[str, Any], reply: str) -> bool:
+    code = program_of(row["prompt"], row["entry_point"], reply)
     proof = secrets.token_hex(8)
-    program = f"{row['prompt']}\n{code}\n\n{row['test']}\ncheck({row['entry_point']})\nprint('{proof}')"
+    program = f"{code}\n\n{row['test']}\ncheck({row['entry_point']})\nprint('{proof}')"
     command = f"echo {base64.b64encode(program.encode()).decode()} | base64 -d > t.py; python3 t.py 2>&1 | tail -n 1"
     shell = Shell(timeout=20)
     return proof in shell.step(shell.reset("").snapshot, Action("bash", {"command": command})).observation

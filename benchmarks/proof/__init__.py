@@ -1,0 +1,1 @@
+"""Does searching pay on code, on maths and on a real database?"""

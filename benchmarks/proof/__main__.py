@@ -1,0 +1,74 @@
+"""python -m benchmarks.proof DATA: searches against a plain call on HumanEval and GSM8K, and PreAct on Chinook."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from langchain_core.globals import set_llm_cache
+
+from forelook import ForelookError, Model, Vote, evaluate
+
+from ..pays.draws import SharedDraws
+from ..pays.tables import Row, table
+from . import code, database, maths
+from .parts import Part
+
+PARTS = ("code", "maths", "database")
+
+
+def load(name: str, options: argparse.Namespace) -> Part:
+    if name == "code":
+        return code.part(options.data, options.split, options.tests)
+    if name == "maths":
+        return maths.part(options.data, options.split, Vote(options.votes, lead=options.lead))
+    return database.part(options.data, options.split)
+
+
+def run(name: str, part: Part, options: argparse.Namespace, model: Model) -> list[Row]:
+    def show(stage: str, done: int, total: int) -> None:
+        print(f"{name}: {done} of {total} runs", end="\r", file=sys.stderr)
+
+    out = options.out / options.split / (f"code-{options.tests}" if name == "code" else name)
+    limit = options.limit or part.size
+    set_llm_cache(None if name == "database" else SharedDraws())
+    try:
+        # One run at a time, so that an arm finds the replies that the arms before it drew.
+        report = evaluate(part.cases, part.arms, model=model, out=out, limit=limit, concurrency=1, progress=show)
+    finally:
+        set_llm_cache(None)
+    for warning in report["warnings"]:
+        print(warning, file=sys.stderr)
+    rows: list[Row] = report["results"]
+    return rows
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.proof", description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of public data")
+    parser.add_argument("--model", default="local", help="local, openai:NAME or PROVIDER:NAME")
+    parser.add_argument("--base-url", help="the address of an OpenAI-compatible server")
+    parser.add_argument("--split", choices=("dev", "test"), default="dev", help="tune on dev, and run test once")
+    parser.add_argument("--parts", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument("--limit", type=int, help="tasks in each part, in place of 40, 30 and all the questions")
+    parser.add_argument("--tests", choices=("examples", "written"), default="examples", help="what a code search sees")
+    parser.add_argument("--votes", type=int, default=8, help="the most samples in a vote")
+    parser.add_argument("--lead", type=int, default=3, help="the lead that settles a vote")
+    parser.add_argument("--out", type=Path, default=Path(".forelook/proof"), help="run again with it to resume")
+    options = parser.parse_args(arguments)
+    try:
+        model = Model(options.model, base_url=options.base_url)
+        parts = {name: load(name, options) for name in options.parts}
+        print(f"{model.name}, {options.split} split")
+        for name, part in parts.items():
+            rows = run(name, part, options, model)
+            print(table(name, rows, part.baselines), flush=True)
+            if recovery := [row for row in rows if row["id"].startswith("recovery")]:
+                print(table(f"{name}, where the obvious query finds nothing", recovery, part.baselines))
+    except (ForelookError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. Run the same command to go on.")
+
+
+if __name__ == "__main__":
+    main()

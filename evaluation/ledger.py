@@ -54,6 +54,7 @@ class Ledger:
         self.tally = Tally(journal.records, settings["prices"])
         self.stopped = False
         self._journal, self._lock = journal, threading.Lock()
+        self._unended: Counter[str] = Counter()
         self._meter = Meter(settings, self.tally.usage, self.tally.seconds)
 
     async def spend(self, run: str, job: Job, allowance: Allowance) -> Reply:
@@ -74,10 +75,17 @@ class Ledger:
                 self.stopped = True
                 raise Stopped
             self._note({"event": "start", "run": run})
+            self._unended[run] += 1
 
     def end_call(self, run: str, role: str, facts: Record) -> None:
         with self._lock:
             self._note({"event": "end", "run": run, "role": role, **facts})
+            self._unended[run] -= 1
+
+    def end_run(self, run: str) -> None:
+        """Give back the calls that were granted to a Runnable here, and that its arm's own budget then refused."""
+        while self._unended[run]:
+            self.end_call(run, "agent", {})
 
     def _note(self, record: Record) -> None:
         record["seconds"] = round(self._meter.seconds, 3)

@@ -136,6 +136,7 @@ def _run(folder: Folder, scheduler: Scheduler, case: Case, arm: Arm, model: Mode
     try:
         graph = arm.graph(case, model, budget, scheduler, folder.store)
         facts = play(case, arm, graph, folder.store)
+        scheduler.ledger.end_run(thread)
     except (Stopped, StoreError):
         raise
     except (Exception, SystemExit) as error:

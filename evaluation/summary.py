@@ -50,6 +50,10 @@ def load_evaluation(folder: str | os.PathLike[str]) -> dict[str, Any]:
             for name in dict.fromkeys(sets.values())
             if len(set(sets.values())) > 1
         },
+        "models": {arm["name"]: arm["options"].get("model", plan["model"]) for arm in arms},
+        "over_default_budget": {
+            name: sum(rows[task, name]["usage"]["calls"] > _DEFAULT_CALLS for task in counted) for name in names
+        },
         "predictions_kept": predictions_kept(arms),
         "analyses": _analyses(path, plan, table(counted), tally),
         "results": results,
@@ -72,7 +76,7 @@ def _arms(plan: Record, table: dict[str, dict[str, Record]], skipped: int) -> li
     baseline = list(next(iter(table.values())).values())
     return [
         {**arm, "baseline": not at, **_figures(list(table[arm["name"]].values()), baseline if at else [])}
-        | {"skipped": skipped, "model": arm["options"].get("model", plan["model"])}
+        | {"skipped": skipped}
         for at, arm in enumerate(plan["arms"])
     ]
 
@@ -89,7 +93,6 @@ def _figures(rows: list[Record], baseline: list[Record]) -> Record:
         "calls": mean(row["usage"]["calls"] for row in rows) or 0.0,
         "tokens": mean(row["usage"]["input_tokens"] + row["usage"]["output_tokens"] for row in rows) or 0.0,
         "cost": None if None in costs else mean(costs),
-        "over_default_budget": sum(row["usage"]["calls"] > _DEFAULT_CALLS for row in rows),
         "difference": paired([float(ours["success"] - theirs["success"]) for ours, theirs in pairs]),
         "score_difference": paired([(ours["score"] or 0.0) - (theirs["score"] or 0.0) for ours, theirs in pairs]),
         **foresight((row["output"] or {}).get("steps", []) for row in rows),
@@ -132,11 +135,11 @@ def _warnings(report: Record, counted: int, wanted: int, tally: Tally) -> Iterat
         yield f"{len(skipped)} of {len(skipped) + wanted} tasks were skipped. The first is {task}: {reason}"
     if told := [arm["name"] for arm in report["arms"] if arm["uses_grader"]]:
         yield f"In {', '.join(told)} the grader tells the agent when a trial has failed. Real use may lack that."
-    for arm in report["arms"]:
-        if over := arm["over_default_budget"]:
+    for name, over in report["over_default_budget"].items():
+        if over:
             yield (
-                f"{arm['name']} spent more than the default budget of {_DEFAULT_CALLS} calls on {over} of "
-                f"{arm['tasks']} tasks. To ship it as it was measured, give its graph a larger Budget."
+                f"{name} spent more than the default budget of {_DEFAULT_CALLS} calls on {over} of "
+                f"{counted} tasks. To ship it as it was measured, give its graph a larger Budget."
             )
     if tally.open:
         yield f"Calls with no recorded reply: {tally.open}. They count against the budget, but are not in the usage."

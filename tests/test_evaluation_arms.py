@@ -28,7 +28,8 @@ def two_calls(model):
 
 
 def summary(report, *keys):
-    return {arm["name"]: tuple(arm[key] for key in keys) for arm in report["arms"]}
+    arms = [{**arm, "model": report["models"][arm["name"]]} for arm in report["arms"]]
+    return {arm["name"]: tuple(arm[key] for key in keys) for arm in arms}
 
 
 def test_a_small_model_with_a_search_against_one_call_to_a_large_one(tmp_path):
@@ -75,6 +76,12 @@ def test_the_total_budget_stops_a_runnable_and_a_larger_one_goes_on(tmp_path, bu
     assert (report["arms"][0]["successes"], len(model.prompts)) == (3, 3 * calls)
 
 
+def test_an_arms_own_budget_stops_its_runnable(tmp_path):
+    arms = {"mine": {"model": two_calls(large()), "budget": Budget(calls=1)}}
+    report = evaluate(TASKS, arms, model="openai:unused", out=tmp_path)
+    assert (summary(report, "successes", "calls"), report["warnings"]) == ({"mine": (0, 1)}, [])
+
+
 def test_a_plain_call_is_given_no_tools(tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.db")) as connection:
         connection.execute("CREATE TABLE teas (name TEXT)")
@@ -92,7 +99,7 @@ def test_a_folder_is_refused_when_an_arm_has_another_model(tmp_path):
 def test_it_says_where_an_arm_spent_more_than_the_default_budget(tmp_path):
     arms = {name: {"strategy": Vote(n, lead=n)} for name, n in (("fits", 100), ("over", 101))}
     report = evaluate(TASKS[:1], arms, model=large(), out=tmp_path)
-    assert summary(report, "over_default_budget") == {"fits": (0,), "over": (1,)}
+    assert report["over_default_budget"] == {"fits": 0, "over": 1}
     (warning,) = report["warnings"]
     assert warning.startswith("over spent more than the default budget of 100 calls on 1 of 1 tasks")
 

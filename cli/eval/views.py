@@ -13,7 +13,7 @@ def summary_lines(report: Record) -> Iterator[str]:
         yield from (name, *_success(arms), "")
     yield from ["All sets"] * bool(report["sets"])
     yield from _success(report["arms"])
-    yield from _details(report["arms"])
+    yield from _details(report)
     if kept := report["predictions_kept"]:
         rows = [[at["arm"], "all" if at["kept"] is None else str(at["kept"]), _percent(at["success"])] for at in kept]
         yield from ("", *_table(["Arm", "Predictions kept", "Success"], rows))
@@ -51,12 +51,12 @@ def _difference(arm: Record, key: str) -> str:
     return f"{mean} ({low} to {high})" + (", within noise" if found["within_noise"] else "")
 
 
-def _details(arms: Sequence[Record]) -> Iterator[str]:
+def _details(report: Record) -> Iterator[str]:
     """Only the columns that have something to say."""
-    several_models = len({arm["model"] for arm in arms}) > 1
+    arms, models = report["arms"], list(report["models"].values())
     columns = {
-        "Model": [arm["model"] if several_models else "-" for arm in arms],
-        "Over the default budget": [str(arm["over_default_budget"]) for arm in arms],
+        "Model": models if len(set(models)) > 1 else [],
+        "Over the default budget": list(map(str, report["over_default_budget"].values())),
         "Cost": ["-" if arm["cost"] is None else f"{arm['cost']:.4f}" for arm in arms],
         "Outcomes foreseen (checked)": [_percent(arm["checked_accuracy"]) for arm in arms],
         "Predictions true (self-reported)": [_percent(arm["prediction_accuracy"]) for arm in arms],

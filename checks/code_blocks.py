@@ -3,6 +3,7 @@
 import ast
 import re
 import textwrap
+import threading
 import warnings
 from collections.abc import Iterator
 
@@ -11,6 +12,8 @@ from ..core.records import Attempt
 _FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<mark>`{3,}|~{3,})[ \t]*(?P<language>[\w+-]*)[^`]*")
 _PYTHON = ("", "py", "py3", "python", "python3")
 _DEFINITION = re.compile(r"(?m)^(?:async def|def|class) +(?!test_|Test[A-Z])\w")
+_parsing = threading.Lock()
+"""Candidates are checked side by side, and the filters of warnings belong to the whole process."""
 
 
 def code_of(attempt: Attempt) -> str:
@@ -42,7 +45,7 @@ def python_blocks(reply: str) -> list[str]:
 
 def parsed(source: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):  # A bad escape in a string is not ours to report.
+        with _parsing, warnings.catch_warnings(action="ignore"):  # A bad escape in a string is not ours to report.
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

@@ -28,7 +28,7 @@ class PythonTests(CodeCheck):
         return verdict_of(self._runner.run(self._tests(written_tests), code_of(attempt)), self._runner.timeout)
 
     def names_needed(self, written_tests: str | None) -> list[str]:
-        return self._tests(written_tests).names_needed()
+        return self._tests(written_tests).names_needed
 
     async def write_tests(self, model: Model, attempt: Attempt, prompts: Prompts) -> str:
         task = paragraphs(quoting.task(prompts, attempt.task), prompts("ask_for_tests"))

@@ -4,15 +4,19 @@ import ast
 import builtins
 import os
 import re
+import sys
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.util import decode_source, find_spec
+from functools import cached_property
+from importlib.machinery import PathFinder
+from importlib.util import decode_source
 from pathlib import Path
 
 from ..core.errors import UsageError
 from ..models.replies import Unreadable
 from .code_blocks import parsed, python_blocks
+from .installation import package_folders
 
 _MOST_MEGABYTES = 20
 _FILE = "test_solution.py"
@@ -30,6 +34,7 @@ class Suite:
     def of_source(cls, source: str) -> "Suite":
         return cls({_FILE: source.encode(errors="replace")}, _FILE)
 
+    @cached_property
     def names_needed(self) -> list[str]:
         """The names that the tests take from `solution`."""
         names = []
@@ -97,6 +102,9 @@ def tests_in(reply: str, *, cut: bool) -> str:
     modules = [*map(parsed, blocks[:-1]), _whole_statements(blocks[-1]) if cut else parsed(blocks[-1])]
     statements = [statement for module in modules if module for statement in module.body]
     kept = [each for each in statements if _is_test(each) or _supports_tests(each)]
+    for alias in (alias for each in kept if isinstance(each, ast.Import) for alias in each.names):
+        if not _is_importable(alias.name):  # The model made up a name for the module that it tests.
+            alias.name, alias.asname = "solution", alias.asname or alias.name.partition(".")[0]
     tests = [
         f"def test_{number}():\n    {ast.unparse(each)}" if isinstance(each, ast.Assert) else ast.unparse(each)
         for number, each in enumerate(kept, 1)
@@ -125,11 +133,15 @@ def _is_test(statement: ast.stmt) -> bool:
 def _supports_tests(statement: ast.stmt) -> bool:
     """Imports, constants, fixtures and private helpers. An import from a module that the model made up is not one."""
     if isinstance(statement, ast.ImportFrom):
-        top = (statement.module or "").partition(".")[0]
-        return top == "solution" or (top not in ("", "__future__", "__main__") and find_spec(top) is not None)
+        return statement.module != "__future__" and _is_importable(statement.module or "")
     if isinstance(statement, ast.FunctionDef):
         return statement.name.startswith("_") or any("fixture" in ast.unparse(d) for d in statement.decorator_list)
     return isinstance(statement, ast.Import | ast.Assign | ast.AnnAssign)
+
+
+def _is_importable(module: str) -> bool:
+    top = module.partition(".")[0]
+    return top in ("solution", *sys.stdlib_module_names) or bool(top and PathFinder.find_spec(top, package_folders()))
 
 
 def _undefined_calls(statements: list[ast.stmt]) -> list[str]:

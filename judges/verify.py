@@ -1,6 +1,7 @@
 """What an app's `verify` may return, and the kind of `verify` that needs more from a search than an attempt."""
 
 import inspect
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -48,6 +49,10 @@ class CodeCheck(ABC):
     async def write_tests(self, model: Model, attempt: Attempt, prompts: Prompts) -> str:
         """The source of tests for the task. Raises `BudgetSpent` and `Unanswered`, as `ask` does."""
         raise NotImplementedError
+
+    def has_whole_code(self, reply: str) -> bool:
+        """Whether a reply that was cut off had already closed a block of code, and so lost only its explanation."""
+        return any(re.search(r"(?m)^\s{0,8}(?:async def|def|class) ", block) for block in reply.split("```")[1:-1:2])
 
     def names_needed(self, written_tests: str | None) -> list[str]:
         """The names that the tests expect the code to define."""

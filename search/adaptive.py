@@ -42,7 +42,7 @@ class Adaptive(Strategy):
         if count <= 0:
             return Move(stop="max_steps", memo={**remembered, "last": []})
 
-        experience = Experience(tree, wasted)
+        experience = Experience(tree, wasted, self.n)
         chance = Random(f"{total} {tree.nodes[0]['text'][:200] if tree.nodes else ''}")
         # Each proposer writes one fresh sample before any is preferred.
         chosen = [

@@ -75,7 +75,7 @@ def _near_copies(tree: Tree, best: Node) -> str | None:
     about = "about " if close and len(likeness) < len(later) else ""
     how = f"are at least {int(min(close) * 100)}% the same as" if close else "repeat"
     proposed = sum(node.get("copies", 1) for node in tree.nodes)
-    advice = "Ask for variety in the proposer's prompt, raise its temperature, or lower branch_factor."
+    advice = "Ask for variety in the proposer's prompt, raise its temperature, or lower branch_factor or n."
     if len(tree.nodes) == 1:
         advice = "The proposer always gave this answer, so fewer samples would do."
     return f"The candidates are nearly the same: {about}{alike} of {proposed} {how} an earlier sibling. {advice}"

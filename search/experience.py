@@ -13,7 +13,7 @@ from .tree import Node, Tree
 Choice = tuple[int | None, int]
 """The draft to revise, or None for a fresh sample, and the proposer to ask."""
 
-_CONFIDENCE = 4
+_CONFIDENCE = 8
 """How many times each piece of evidence counts. A search is too short to explore for long."""
 _WINS_PER_POINT = 4
 """A revision that beats the best score is strong evidence, since revising either climbs or stalls."""
@@ -21,7 +21,9 @@ _FADING = 0.8
 """The share of those wins that is left after a revision fails, so that a climb that has stalled is given up."""
 _FRESH_LOSS = 0.1
 """A fresh sample that does not pass is weak evidence, since lucky ones come without warning."""
-_WEAR = 0.25
+_REPEAT_LOSS = 4
+"""One that only repeats another is strong evidence, since the proposer may have nothing else to say."""
+_WEAR = 0.1
 """The points that a draft loses, as a parent, each time that revising it brings nothing."""
 
 
@@ -36,16 +38,18 @@ class _Record:
     def mean(self) -> float:
         return self.wins / (self.wins + self.losses)
 
-    def draw(self, chance: Random) -> float:
-        return chance.betavariate(_CONFIDENCE * max(self.wins, 0.01), _CONFIDENCE * self.losses)
+    def draw(self, chance: Random, head_start: float = 0) -> float:
+        return chance.betavariate(_CONFIDENCE * (head_start + self.wins), _CONFIDENCE * self.losses)
 
 
 class Experience:
-    def __init__(self, tree: Tree, wasted: Iterable[Choice]) -> None:
-        """`wasted` lists the requests that brought no new candidate."""
+    def __init__(self, tree: Tree, wasted: Iterable[Choice], n: int) -> None:
+        """`wasted` lists the requests that brought no new candidate, and `n` is the most that the search may make."""
+        self._patience = min(2.0, max(0.5, n / 12))
+        """The wins that revising starts with. It then has about a fifth of the search in which to show a gain."""
         self._drafts = [node for node in tree.nodes if tree.viable(node)]
         self._fresh = _Record(3, 7)
-        self._revising = [_Record(1, 0.25) for _ in range(tree.proposers)]
+        self._revising = [_Record(0, 0.25) for _ in range(tree.proposers)]
         self._quality = [_Record(1, 1) for _ in range(tree.proposers)]
         """How near each proposer's candidates come to the best score before them."""
         self._failed_revisions: Counter[int] = Counter()
@@ -60,6 +64,7 @@ class Experience:
         for parent, source in wasted:
             self._learn_of_move(parent, source, 0)
             self._learn_of_proposer(source, 0)
+            self._fresh.losses += _REPEAT_LOSS * (parent is None)
 
     def _learn_of_move(self, parent: int | None, source: int, gain: float) -> None:
         record = self._revising[source]
@@ -77,7 +82,7 @@ class Experience:
 
     def choose(self, chance: Random) -> Choice:
         sources, top = range(len(self._quality)), max(record.mean for record in self._quality)
-        promise = [self._revising[at].draw(chance) * self._quality[at].mean / top for at in sources]
+        promise = [self._revising[at].draw(chance, self._patience) * self._quality[at].mean / top for at in sources]
         if self._drafts and max(promise) > self._fresh.draw(chance):
             return max(self._drafts, key=self._promise_as_parent)["id"], promise.index(max(promise))
         return None, max(sources, key=lambda at: self._quality[at].draw(chance))
@@ -88,6 +93,5 @@ class Experience:
 
 
 def _worth(node: Node) -> float:
-    """A draft that cannot be the answer is worth nothing, and so is a judge's praise of one that was cut off."""
-    unusable = node["status"] == "dropped" or ("cut" in node and "by_check" not in node)
-    return 0.0 if unusable else node["score"] or 0.0
+    """A draft that was dropped or cut off is worth nothing, whatever it scored."""
+    return 0.0 if node["status"] == "dropped" or "cut" in node else node["score"] or 0.0

@@ -51,7 +51,8 @@ def test_it_revises_while_that_pays_and_stops_at_the_first_pass():
 def test_it_turns_to_fresh_samples_when_revising_does_not_pay():
     output = search(stalls)
     assert (len(output["tree"]), output["stop_reason"]) == (24, "max_steps")
-    assert 16 <= sum(node["parent"] is None for node in output["tree"]) < 24
+    fresh = [node["parent"] is None for node in output["tree"]]
+    assert sum(fresh[:6]) <= 2 and sum(fresh[12:]) >= 9
 
 
 @pytest.mark.parametrize("bad", [0, 1])
@@ -66,6 +67,17 @@ def test_repeats_and_empty_replies_count_towards_n():
     proposers = [lambda a, n: asked.update(same=n) or ["3 same"], lambda a, n: asked.update(empty=n) or []]
     assert create_lats(proposers, verify=credit, strategy=Adaptive(12)).invoke("t")["stop_reason"] == "max_steps"
     assert asked.total() == 12 and asked["empty"] < asked["same"]
+
+
+def test_it_goes_back_to_revising_when_fresh_samples_only_repeat():
+    parents, serial = [], count()
+
+    def propose(attempt, wanted):
+        parents.append(attempt.text)
+        return [f"3 revision {next(serial)}" if attempt.text else "3 always the same"]
+
+    create_lats(propose, verify=credit, strategy=Adaptive(24)).invoke("t")
+    assert parents.count("") < 12
 
 
 def test_parallel_takes_fewer_rounds_and_never_passes_n(server):

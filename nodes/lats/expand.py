@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...core.candidate import Node, feedback, sameness
 from ...core.errors import ModelError
 from ...core.text import similarity
+from ...judges.verify import CodeCheck
 from ...models.ask import TooLong, Unanswered
 from ...proposers.base import Brief
 from ...runtime.jobs import BudgetSpent, gather
@@ -89,6 +90,9 @@ async def _propose(search: Search, state: LatsState, tree: Tree, run: Run, purch
             raise ModelError(f"{problem} Shorten the task, or use a model with a larger window.") from None
         run.warn(f"A request for candidates brought none that could be read. {problem}")
         return []
+    for node in nodes:
+        if "cut" in node and isinstance(search.verify, CodeCheck) and search.verify.has_whole_code(node["text"]):
+            del node["cut"]
     return [{**node, "source": purchase.source} for node in nodes]
 
 

@@ -7,7 +7,7 @@ from ...core.records import Attempt
 from ...environments.stepping import ToolOutcome
 from ...judges.base import JudgeContext, Judgement
 from ...judges.close_calls import close_calls
-from ...judges.verify import CodeCheck, has_passed, read_check
+from ...judges.verify import has_passed, read_check
 from ...runtime.jobs import BudgetSpent, call_function, gather
 from ...runtime.run import Run, Update
 from ...search.ballots import as_ballot, final_answer
@@ -73,9 +73,7 @@ async def _check(search: Search, level: Level, node: Node, run: Run) -> None:
     if reward is not None and node["score"] is None:
         node.update({"score": round(reward * 10, 10), "reason": "The environment's reward."})
 
-    # Code that passes its tests is whole, even if the explanation after it was cut off.
-    whole = "cut" not in node or isinstance(search.verify, CodeCheck)
-    if node.get("verified", reward == 1) and whole:
+    if node.get("verified", reward == 1) and "cut" not in node:
         node["status"] = "solved"
     elif node["score"] is not None:
         node["status"] = "scored"

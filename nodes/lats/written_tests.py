@@ -30,6 +30,12 @@ async def write_tests(search: Search, state: LatsState, run: Run) -> Update:
 def interface_note(search: Search, state: LatsState) -> str:
     """Tell a proposer the names that the tests import, unless the task has already named them all."""
     names = search.verify.names_needed(state.get("written_tests")) if isinstance(search.verify, CodeCheck) else []
-    if all(re.search(rf"\b{name}\b", state["task"]) for name in names):
+    if all(_is_named_as_code(name, state["task"]) for name in names):
         return ""
     return search.prompts("code_names", names=", ".join(names))
+
+
+def _is_named_as_code(name: str, task: str) -> bool:
+    """A task that speaks of "a slug" has not said that the function is to be called `slug`."""
+    is_plain_word = name.isalpha() and name.islower()
+    return bool(re.search(rf"\b{name}[(`]" if is_plain_word else rf"\b{name}\b", task))

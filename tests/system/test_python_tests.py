@@ -169,6 +169,16 @@ def test_with_no_tests_the_model_writes_some_once(store, way):
     assert "It must define: add." in model.prompts[1] and "assert" not in model.prompts[1]
 
 
+def test_written_tests_that_were_cut_off_or_guess_the_module_still_run(server):
+    tests = (
+        "```python\nimport mine\ndef test_a():\n    assert mine.add(1, 2) == 3\ndef test_b():\n    assert mine.add(1"
+    )
+    replies = [completion(tests, finish="length"), RIGHT]
+    server.respond = lambda request: replies.pop(0)
+    output = create_lats(server.model(), verify=python_tests(), strategy=Adaptive()).invoke("Write add(a, b).")
+    assert output["tree"][0]["reason"] == "1 of 1 tests passed."
+
+
 def test_a_model_that_cannot_write_tests_ends_the_search():
     output = create_lats(ScriptedModel(["No.", fenced(RIGHT), "def test("]), verify=python_tests()).invoke("t")
     assert (output["answer"], output["usage"]["calls"]) == (None, 3)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from forelook import MCTS, Adaptive, Beam, BestOfN, Budget, Steps, UsageError, Verdict, create_lats
+from forelook import MCTS, Adaptive, Beam, BestOfN, Budget, Steps, UsageError, Verdict, create_lats, create_preact
 from forelook.testing import FunctionModel, ScriptedModel
 from support.command import forelook
-from support.graphs import both_ways, by_text, invoke, letters, on
+from support.graphs import answer, both_ways, by_text, invoke, letters, on
 from support.server import prompt_of
 
 
@@ -113,3 +113,13 @@ def test_both_work_from_the_command_line(server, tmp_path, monkeypatch):
     ran = forelook("search", "t", "--model", "openai:m", "--base-url", server.url, *options)
     assert "Stopped: good_enough" in ran.out and len(server.requests) == 2
     assert (tmp_path / "answer.txt").read_text() == "ab\n"
+
+
+def test_an_agents_lesson_is_written_from_the_reason_of_its_check():
+    def verify(attempt):
+        return Verdict(10 if attempt.text == "42" else 9, "Give digits.")
+
+    model = ScriptedModel([answer("forty-two"), {"reflection": "Use digits."}, answer("42")])
+    output = create_preact(model, [], verify=verify, trials=2).invoke("t")
+    assert (output["answer"], output["stop_reason"]) == ("42", "solved")
+    assert "Give digits." in model.prompts[1]

@@ -4,7 +4,8 @@ from typing import Any
 
 from ...core.records import Action
 from ...core.step import Step
-from ...runtime.jobs import as_bool, call_function
+from ...judges.verify import has_passed, read_check
+from ...runtime.jobs import call_function
 from ...runtime.run import Run, Update
 from .agent import Agent
 from .state import PreactState, current_steps, last_reply
@@ -19,7 +20,7 @@ async def observe(agent: Agent, state: PreactState, run: Run) -> Update:
     for outcome in outcomes:
         run.emit("observe", **{key: outcome[key] for key in ("step", "observation", "reward", "done")})
 
-    ending = None
+    ending: dict[str, str] = {}
     if last := _ends_the_trial(agent, state, outcomes):
         if last["answer"] is not None or not agent.answer_format:
             changes[last["step"]]["answer"] = last["observation"] if last["answer"] is None else last["answer"]
@@ -29,9 +30,9 @@ async def observe(agent: Agent, state: PreactState, run: Run) -> Update:
         ]
         ending = await _verdict(agent, state, steps, snapshot)
     elif all(change["repeats"] >= state["settings"]["stuck_after"] for change in changes.values()):
-        ending = "stuck"
+        ending = {"ending": "stuck"}
     update: Update = {"steps": list(changes.values()), "snapshot": snapshot, "outcome": None}
-    return {**update, "trial": {**state["trial"], "ending": ending}} if ending else update
+    return {**update, "trial": {**state["trial"], **ending}} if ending else update
 
 
 def _outcomes(state: PreactState) -> list[dict[str, Any]]:
@@ -65,9 +66,11 @@ def _ends_the_trial(agent: Agent, state: PreactState, outcomes: list[dict[str, A
     return done[-1] if len(done) == len(outcomes) and not agent.answer_format else None
 
 
-async def _verdict(agent: Agent, state: PreactState, steps: list[Step], snapshot: Any) -> str:
+async def _verdict(agent: Agent, state: PreactState, steps: list[Step], snapshot: Any) -> dict[str, str]:
+    """The trial's `ending`, and any `reason` that `verify` gave."""
     attempt = agent.attempt(state, steps, snapshot)
-    passed = None if attempt.reward is None else attempt.reward == 1
+    passed, reason = None if attempt.reward is None else attempt.reward == 1, {}
     if agent.verify and passed is not False:
-        passed = await call_function("verify", agent.verify, attempt, read=as_bool)
-    return "finished" if passed is None else "solved" if passed else "rejected"
+        check = await call_function("verify", agent.verify, attempt, read=read_check)
+        passed, reason = has_passed(check), {} if isinstance(check, bool) else {"reason": check["reason"]}
+    return {"ending": "finished" if passed is None else "solved" if passed else "rejected", **reason}

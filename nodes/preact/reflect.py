@@ -115,7 +115,8 @@ async def _try_again(agent: Agent, state: PreactState, run: Run, ending: str) ->
     run.calls_to_keep = 1  # A lesson is of no use if no step follows it.
     attempt = agent.attempt(state, current_steps(state), state["snapshot"])
     room = min(24_000, 2 * (state["room"] or agent.model._window or 24_000))
-    lesson = await write_lesson(agent.model, agent.prompts, attempt, agent.prompts(f"ending_{ending}"), room)
+    account = paragraphs(agent.prompts(f"ending_{ending}"), state["trial"].get("reason", ""))
+    lesson = await write_lesson(agent.model, agent.prompts, attempt, account, room)
     number = state["trial"]["number"]
     run.emit("lesson", trial=number, ending=ending, lesson=lesson)
     return {**await agent.new_trial(state["task"], number + 1, len(state["steps"])), "lessons": [lesson]}

@@ -18,6 +18,8 @@ class Trial(TypedDict):
     """What the environment showed at its start."""
     ending: str | None
     """Once it is over: solved, finished, rejected, stuck or max_steps."""
+    reason: NotRequired[str]
+    """Why `verify` rejected it, if that gave a `Verdict`."""
 
 
 class PreactResult(Result):

@@ -64,7 +64,7 @@ def _shortened(steps: list[Step], room: int) -> str:
 def looking_back(prompts: Prompts, step: Step, reflect: str, remembered: bool) -> str:
     """What the model is told about how a step's predictions fared."""
     if reflect == "inline" and remembered and step["predictions"]:
-        return quoting.confrontation(prompts, step["predictions"], step.get("outcome"))
+        return quoting.confrontation(prompts, step["predictions"], step.get("outcome"), native="call_id" in step)
     unforeseen = prompts("unforeseen", outcome=step["outcome"]) if step.get("foreseen") is False else ""
     reflection = quoted("reflection", step["reflection"]) if reflect == "model" and step["reflection"] else ""
     return paragraphs(unforeseen, reflection)

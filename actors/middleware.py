@@ -87,7 +87,7 @@ class PreActMiddleware(AgentMiddleware[Any, Any, Any]):
         text, attached = text_of(result), attachments_of(result)
         outcome = "error" if result.status == "error" else "ok" if attached else outcome_of(text)
         if kept:
-            text = paragraphs(text, quoting.confrontation(self._prompts, predictions, outcome))
+            text = paragraphs(text, quoting.confrontation(self._prompts, predictions, outcome, native=True))
         elif is_foreseen(predictions, outcome) is False:
             text = paragraphs(text, self._prompts("unforeseen", outcome=outcome))
         return result.model_copy(update={"content": [{"type": "text", "text": text}, *attached] if attached else text})

@@ -118,8 +118,8 @@ class NativeActor(Actor):
             ids = [call.get("id", "") for call in reply["tool_calls"]]
         elif holds_a_call(reply["text"], [*offer.specs, FINISH]):
             written = read_step(reply["text"], [*offer.specs, FINISH], cut=reply["cut"])
-            noted = offer.split(written.action) if self._is_tool(written.action) else written
-            notes = written if written.predictions or written.thought or written.compared else noted
+            noted = offer.split(written.action, written.thought) if self._is_tool(written.action) else written
+            notes = written if written.predictions or written.compared else noted
             choices, ids = [replace(notes, action=self._as_finish(noted.action))], [""]
             message.content = ""
         else:

@@ -68,8 +68,8 @@ def predictions(predicted: Sequence[dict[str, str]]) -> str:
     return quoted("predictions", "\n".join(lines))
 
 
-def confrontation(prompts: Prompts, predicted: Sequence[dict[str, str]], outcome: str | None) -> str:
+def confrontation(prompts: Prompts, predicted: Sequence[dict[str, str]], outcome: str | None, *, native: bool) -> str:
     """Predictions, to be read beside their observation. `outcome` is the kind that came, if code could tell."""
     unforeseen = outcome is not None and is_foreseen(predicted, outcome) is False
-    shown = prompts("confront", predictions=predictions(predicted))
+    shown = prompts.rather("confront_call" if native else "confront", "confront", predictions=predictions(predicted))
     return paragraphs(shown, prompts("unforeseen", outcome=outcome) if unforeseen else "")

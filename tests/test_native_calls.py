@@ -114,6 +114,13 @@ def test_a_call_left_in_the_text_is_read_or_asked_for_again(server, text):
     assert results_in(server.requests[1]) == ["found tea"] or "could not be used" in prompt_of(server.requests[1])
 
 
+def test_a_call_left_in_the_text_keeps_its_predictions(server):
+    name, args = looking("tea", "ok")
+    server.script(f"I will look.\n\n{json.dumps({'name': name, 'arguments': args})}", "Done.")
+    step = create_preact(server.chat(), [look]).invoke(ASK)["steps"][0]
+    assert (step["thought"], step["predictions"], step["foreseen"]) == ("I will look.", args["predictions"], True)
+
+
 @pytest.mark.parametrize("text", ["Have a look (it is free).", '{"name": "Ada", "age": 36}', "[1, 2]", "<b>Tea</b>"])
 def test_an_answer_that_only_resembles_a_call_is_the_answer(server, text):
     server.script(text)

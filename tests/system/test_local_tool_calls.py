@@ -62,4 +62,4 @@ def test_an_agent_on_smollm3_makes_a_native_call_with_predictions():
     first = output["steps"][0]
     assert (first["action"]["args"].keys(), first["outcome"], "foreseen" in first) == ({"item"}, "ok", True)
     assert output["messages"][1].response_metadata["finish_reason"] == "tool_calls"
-    assert "437" in output["answer"]
+    assert ("437" in output["answer"], "predict" in output["answer"].lower()) == (True, False)

@@ -18,6 +18,7 @@ class Progress:
         self.started = False
         self._state: dict[str, Any] = {}
         self._usage: dict[str, Any] | None = None
+        self._last_step: int | None = None
         self._spinner = Spinner("dots")
         self._live = Live(console=err, get_renderable=self._frame, transient=True, redirect_stdout=False)
 
@@ -56,13 +57,22 @@ class Progress:
             parents = ", ".join("the task" if node is None else f"#{node}" for node in data["frontier"])
             yield f"Next: {parents}. {self._left()}"
         elif kind == "predict":
+            self._last_step = data["step"]
             yield from views.plan_lines({**data, "id": data["step"]})
         elif kind == "observe" and data["observation"]:
+            yield from self._turning_to(data["step"])
             yield views.observation_line(data["observation"])
         elif kind == "reflect" and data.get("surprise") is not None:
+            yield from self._turning_to(data["step"])
             yield views.comparison_line(data)
         elif "lesson" in data:
             yield f"Lesson: {one_line(data['lesson'], 400)}"
+
+    def _turning_to(self, step: int) -> Iterator[str]:
+        """Calls that run side by side are all printed before their results, which must say whose they are."""
+        if step != self._last_step:
+            self._last_step = step
+            yield f"{step + 1}. (continued)"
 
     def _left(self) -> str:
         if self._usage is None:

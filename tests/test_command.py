@@ -16,7 +16,7 @@ import pytest
 from forelook import open_store
 from support.command import forelook
 from support.graphs import answer, use, wait_until
-from support.server import DROP, failure, prompt_of, usual
+from support.server import DROP, failure, prompt_of, tool_calls, usual
 
 COMMAND = [sys.executable, "-m", "forelook"]
 MINE = '''
@@ -257,3 +257,11 @@ def test_a_run_that_dies_just_as_it_is_given_more_still_resumes():
             cursor.execute("DELETE FROM writes WHERE checkpoint_id >= ?", [reopened.checkpoint["id"]])
     output = forelook("resume", "t", "--json").json
     assert (output["stop_reason"], output["usage"]["calls"]) == ("depth", 12)
+
+
+def test_the_results_of_parallel_calls_are_printed_under_their_own_steps(server, tmp_path):
+    forelook("sample-db", tmp_path / "shop.db")
+    server.script(tool_calls(("sql", {"query": "SELECT 20 + 1"}), ("sql", {"query": "SELECT 20 + 2"})), "Done.")
+    model = ["--model", "openai:m", "--base-url", server.url, "--tool-calling", "native"]
+    shown = forelook("act", "t", "--db", tmp_path / "shop.db", "--store", tmp_path / "runs.db", *model).err
+    assert re.findall(r"(?m)^(\d)\. .*\n +observed .* / (\d+) /", shown) == [("1", "21"), ("2", "22")]

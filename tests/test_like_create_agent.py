@@ -136,7 +136,7 @@ def test_what_is_injected_reaches_the_tool_and_not_the_model(create, server, way
 
 
 def test_a_context_without_a_schema_is_the_apps_own(create, server):
-    def whoami(runtime: ToolRuntime) -> str:
+    def whoami(runtime: ToolRuntime[dict]) -> str:
         """Name the user."""
         return json.dumps(runtime.context)
 

@@ -26,13 +26,13 @@ def _binaries():
     return max(installed, key=lambda path: float(path.parts[-3])).parent
 
 
-def _free_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
-def _wait(server, url, log):
+def wait_for(server, url, log):
     deadline = time.monotonic() + 60
     while server.poll() is None and time.monotonic() < deadline:
         try:
@@ -40,7 +40,7 @@ def _wait(server, url, log):
             return
         except psycopg.OperationalError:
             time.sleep(0.05)
-    raise RuntimeError(f"Postgres did not start: {log.read_text()}")
+    raise RuntimeError(f"The server did not start: {log.read_text()}")
 
 
 @contextmanager
@@ -60,13 +60,13 @@ def postgres_server():
         made = subprocess.run([binaries / "initdb", *create, "--no-locale", "-N"], capture_output=True, **options)
         if made.returncode:
             raise RuntimeError(f"initdb failed: {made.stderr.decode()}")
-        port, log = _free_port(), folder / "log"
+        port, log = free_port(), folder / "log"
         serve = ["-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
         with log.open("w") as output:
             server = subprocess.Popen([binaries / "postgres", *serve], stdout=output, stderr=output, **options)
         try:
             url = f"postgresql://forelook:{PASSWORD}@127.0.0.1:{port}/postgres"
-            _wait(server, url, log)
+            wait_for(server, url, log)
             yield url
         finally:
             server.send_signal(signal.SIGQUIT)  # Unlike SIGTERM, this does not wait for clients to leave.

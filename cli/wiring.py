@@ -111,9 +111,7 @@ def start_local(names: Sequence[str]) -> None:
         from ..models.local import serve
 
         if name == "local":
-            note(
-                "This is SmolLM2-1.7B on your CPU. It shows the mechanics; real work wants a stronger model (--model)."
-            )
+            note("This is SmolLM3-3B on your CPU, which is small and slow. --model names a stronger one.")
         serve(name.partition(":")[2])
 
 

@@ -11,13 +11,14 @@ REPLY_TOKENS = 2048
 """Room for any ordinary answer. There is a limit because a small model sometimes never stops."""
 
 _NO_INDENTS = [["\n" + " " * width, False] for width in range(21)]
-"""Each is one token of the default model, which would otherwise spend a quarter of a short reply on laying out JSON."""
+"""Each is one token of SmolLM2, which would otherwise spend a quarter of a short reply on laying out JSON."""
 
 
 def sampling(name: str, request: Request) -> dict[str, Any]:
     """Candidates should differ from each other. Actions and scores should be right."""
     settings = {"max_tokens": REPLY_TOKENS, "temperature": 0.8 if request.kind == "candidates" else 0.2}
-    return {**settings, "logit_bias": _NO_INDENTS} if name == "local" and request.schema else settings
+    indents = request.schema and name.lower() == "local:huggingfacetb/smollm2-1.7b-instruct"
+    return {**settings, "logit_bias": _NO_INDENTS} if indents else settings
 
 
 def worked_example(prompts: Prompts, tools: Sequence[ToolSpec], keys: Collection[str]) -> list[tuple[str, str]]:

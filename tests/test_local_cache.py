@@ -77,9 +77,12 @@ def test_runs_that_start_together_download_once(models, requests):
     assert kept(models) == [path.name]
 
 
-@pytest.mark.parametrize("spec", ["", "HuggingFaceTB/SmolLM2-1.7B-Instruct"])
-def test_a_cache_of_version_1_is_used_without_the_network(spec, models, requests):
-    stored = models / "SmolLM2-1.7B-Instruct-31b70e2e-Q4_0.v1.gguf"
+@pytest.mark.parametrize(
+    ("spec", "name"),
+    [("", "SmolLM3-3B-fcdab600"), ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "SmolLM2-1.7B-Instruct-31b70e2e")],
+)
+def test_a_cache_of_version_1_is_used_without_the_network(spec, name, models, requests):
+    stored = models / f"{name}-Q4_0.v1.gguf"
     stored.write_bytes(MODEL)
     assert fetch(parse(spec)) == stored
     assert requests == []

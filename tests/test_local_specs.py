@@ -57,6 +57,7 @@ def test_a_bad_spec_gets_one_line(call, spec, cause):
 @pytest.mark.parametrize(
     ("spec", "expected"),
     [
+        ("", True),
         ("HuggingFaceTB/SmolLM3-3B", True),
         ("huggingfacetb/smollm3-3b", True),
         ("ibm-granite/granite-3.3-2b-instruct", True),

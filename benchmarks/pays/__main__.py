@@ -6,8 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from langchain_core.globals import set_llm_cache
-
 from forelook import MCTS, Attempt, Beam, BestFirst, BestOfN, Budget, ForelookError, Model, Verdict, evaluate
 from forelook.evaluation.cases import Case
 
@@ -68,12 +66,8 @@ def run(part: str, options: argparse.Namespace, model: Model) -> list[Row]:
         cases, arms = searches(part, options.split, _MOST)
     limit = options.limit or SIZES[part]
     # Two questions can read alike, and the styles share no prompt, so only the searches share their draws.
-    set_llm_cache(None if part == "database" else SharedDraws())
-    try:
-        # One run at a time, so that an arm finds the replies that the arms before it drew.
-        report = evaluate(cases, arms, model=model, out=out / part, limit=limit, concurrency=1, progress=_show(part))
-    finally:
-        set_llm_cache(None)
+    asked = model if part == "database" else SharedDraws(options.model, options.base_url)
+    report = evaluate(cases, arms, model=asked, out=out / part, limit=limit, concurrency=1, progress=_show(part))
     for warning in report["warnings"]:
         print(warning, file=sys.stderr)
     rows: list[Row] = report["results"]

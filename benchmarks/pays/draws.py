@@ -1,37 +1,37 @@
 """Common random numbers: arms that send the same prompt get the same reply."""
 
-from collections import Counter
-from typing import Any
+import threading
+from collections import Counter, defaultdict
+from copy import deepcopy
 
-from langchain_core.caches import RETURN_VAL_TYPE, BaseCache
 from langgraph.config import get_config
 
+from forelook import Model
+from forelook.models.reply import Reply
+from forelook.models.request import Request
+from forelook.runtime.jobs import Allowance
 
-class SharedDraws(BaseCache):
+
+class SharedDraws(Model):
     """Each arm's results are distributed as they would be alone, but luck moves the arms together and costs less.
 
-    A run that repeats a prompt gets a new reply: its second asking is shared only with other runs' second askings.
+    Every arm is charged for the replies that it uses. A run that repeats a prompt gets a new reply: its second asking
+    is shared only with other runs' second askings.
     """
 
-    def __init__(self) -> None:
-        self._replies: dict[tuple[str, int], RETURN_VAL_TYPE] = {}
-        self._answered: Counter[tuple[str, str]] = Counter()
+    def __init__(self, name: str, base_url: str | None) -> None:
+        super().__init__(name, base_url=base_url)
+        self._replies: dict[tuple[str, int], Reply] = {}
+        self._drawing = defaultdict[tuple[str, int], threading.Lock](threading.Lock)
+        self._asked: Counter[tuple[str, str]] = Counter()
 
-    def lookup(self, prompt: str, llm_string: str) -> RETURN_VAL_TYPE | None:
-        asker = _run(), prompt
-        reply = self._replies.get((prompt, self._answered[asker]))
-        self._answered[asker] += reply is not None
-        return reply
-
-    def update(self, prompt: str, llm_string: str, return_val: RETURN_VAL_TYPE) -> None:
-        asker = _run(), prompt
-        self._replies.setdefault((prompt, self._answered[asker]), return_val)
-        self._answered[asker] += 1
-
-    def clear(self, **kwargs: Any) -> None:
-        self._replies.clear()
-        self._answered.clear()
-
-
-def _run() -> str:
-    return str(get_config()["configurable"]["thread_id"])
+    async def _send(self, request: Request, allowance: Allowance) -> Reply:
+        run, prompt = str(get_config()["configurable"]["thread_id"]), repr((request.turns, request.schema))
+        with self._lock:
+            self._asked[run, prompt] += 1
+            draw = prompt, self._asked[run, prompt]
+            drawing = self._drawing[draw]
+        with drawing:
+            if draw not in self._replies:
+                self._replies[draw] = await super()._send(request, allowance)
+        return deepcopy(self._replies[draw])

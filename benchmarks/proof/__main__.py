@@ -4,8 +4,6 @@ import argparse
 import sys
 from pathlib import Path
 
-from langchain_core.globals import set_llm_cache
-
 from forelook import ForelookError, Model, Vote, evaluate
 
 from ..pays.draws import SharedDraws
@@ -30,12 +28,10 @@ def run(name: str, part: Part, options: argparse.Namespace, model: Model) -> lis
 
     out = options.out / options.split / (f"code-{options.tests}" if name == "code" else name)
     limit = options.limit or part.size
-    set_llm_cache(None if name == "database" else SharedDraws())
-    try:
-        # One run at a time, so that an arm finds the replies that the arms before it drew.
-        report = evaluate(part.cases, part.arms, model=model, out=out, limit=limit, concurrency=1, progress=show)
-    finally:
-        set_llm_cache(None)
+    asked = model if name == "database" else SharedDraws(options.model, options.base_url)
+    report = evaluate(
+        part.cases, part.arms, model=asked, out=out, limit=limit, concurrency=options.concurrency, progress=show
+    )
     for warning in report["warnings"]:
         print(warning, file=sys.stderr)
     rows: list[Row] = report["results"]
@@ -53,6 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--tests", choices=("examples", "written"), default="examples", help="what a code search sees")
     parser.add_argument("--votes", type=int, default=8, help="the most samples in a vote")
     parser.add_argument("--lead", type=int, default=3, help="the lead that settles a vote")
+    parser.add_argument("--concurrency", type=int, default=1, help="runs at once, for a server that can batch them")
     parser.add_argument("--out", type=Path, default=Path(".forelook/proof"), help="run again with it to resume")
     options = parser.parse_args(arguments)
     try:

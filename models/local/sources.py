@@ -57,7 +57,7 @@ _SMOLLM2 = Family("llama", "smollm")
 # The usual pre-tokenizers for these two, "smaug-bpe" and "refact", disagree with tokenizer.json on some text.
 _SMOLLM3 = Family("smollm3", "llama-bpe", publishers_template="chat_template.jinja", tool_template="smollm3.jinja")
 _GRANITE = Family("granite", "gpt-2", tool_template="granite.jinja")
-DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT = "HuggingFaceTB/SmolLM3-3B"
 _CONVERTIBLE = (
     HubWeights("HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac", "Q8_0", _SMOLLM2),
     HubWeights("HuggingFaceTB/SmolLM2-360M-Instruct", "a10cc1512eabd3dde888204e902eca88bddb4951", "Q8_0", _SMOLLM2),

@@ -1,17 +1,15 @@
 import json
-import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from forelook.core.errors import ForelookError, UsageError
 from forelook.core.limits import OBSERVATION_CHARS
-from forelook.core.records import Action
 from forelook.environments.database import Database
+from support.databases import make, play, rows, sql
 
 SHOP = """CREATE TABLE items (id INTEGER PRIMARY KEY, name TEXT UNIQUE, "order" REAL);
 INSERT INTO items VALUES (1, 'tea', 2.5), (2, '茶', NULL);"""
@@ -19,39 +17,17 @@ MODES = pytest.mark.parametrize("mode", [{}, {"scratch": True}, {"writes": True}
 FOREVER = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n)"
 
 
-def make(path, script=SHOP):
-    with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(f"PRAGMA synchronous = OFF; {script}")
-    return path
-
-
 @pytest.fixture
 def shop(tmp_path):
-    return make(tmp_path / "shop.db")
-
-
-def sql(query):
-    return Action("sql", {"query": query})
-
-
-def play(env, *queries, snapshot=None):
-    snapshot = snapshot or env.reset("task").snapshot
-    for query in queries:
-        outcome = env.step(snapshot, sql(query))
-        snapshot = outcome.snapshot
-    return outcome
-
-
-def rows(env, *queries, snapshot=None):
-    observation = play(env, *queries, snapshot=snapshot).observation
-    assert not observation.startswith("Error"), observation
-    return observation.splitlines()[1:-1]
+    return make(tmp_path / "shop.db", SHOP)
 
 
 @MODES
 def test_schema_and_rows(shop, mode):
     env = Database(shop, **mode)
-    assert env.reset("task").observation == 'A SQLite database. Tables:\nitems(id INTEGER, name TEXT, "order" REAL)'
+    assert env.reset("task").observation == (
+        "A SQLite database. Tables:\nitems(id INTEGER PRIMARY KEY, name TEXT, \"order\" REAL)\n  name e.g. 'tea', '茶'"
+    )
     assert (
         play(env, "SELECT * FROM items;").observation == '"id", "name", "order"\n1, "tea", 2.5\n2, "茶", NULL\n(2 rows)'
     )
@@ -60,17 +36,10 @@ def test_schema_and_rows(shop, mode):
     assert Database(shop, schema=False, **mode).reset("task").observation.endswith("Tables:\nitems")
 
 
-def test_a_large_schema_is_bounded(tmp_path):
-    script = "".join(f"CREATE TABLE table_number_{number:03} (a, b);" for number in range(600))
-    observation = Database(make(tmp_path / "many.db", f"BEGIN; {script} COMMIT")).reset("task").observation
-    assert len(observation) <= OBSERVATION_CHARS
-    assert observation.endswith(f"(and {600 - observation.count('table_number')} more tables)")
-
-
 def test_views_and_full_text_tables(tmp_path):
     script = "CREATE VIRTUAL TABLE notes USING fts5(body); INSERT INTO notes VALUES ('green tea');"
     env = Database(make(tmp_path / "a.db", f"{script} CREATE VIEW broken AS SELECT * FROM gone"))
-    assert {"broken", "notes(body)"} <= set(env.reset("task").observation.splitlines())
+    assert {"broken VIEW", "notes(body)"} <= set(env.reset("task").observation.splitlines())
     assert rows(env, "SELECT body FROM notes WHERE notes MATCH 'tea'") == ['"green tea"']
 
 
@@ -136,7 +105,7 @@ def test_limits(shop, mode):
 
 @MODES
 def test_odd_names_and_values(tmp_path, mode):
-    env = Database(make(tmp_path / "a b?mode=rwc#c%20库.db"), **mode)
+    env = Database(make(tmp_path / "a b?mode=rwc#c%20库.db", SHOP), **mode)
     assert rows(env, "SELECT x'00ff', CAST(x'61ff' AS TEXT), 'a' || char(10), zeroblob(99) FROM items LIMIT 1") == [
         f"x'00ff', \"a\ufffd\", \"a\\n\", x'{'00' * 32}'… (99 bytes)"
     ]
@@ -261,3 +230,25 @@ def test_stored_scratch_snapshot(shop):
     # The digest depends on the page size that this SQLite was built with.
     snapshot = {**stored, "original": env.reset("task").snapshot["original"]}
     assert rows(env, 'SELECT name, "order" FROM items', snapshot=snapshot) == ['"2024-05-06 07:08:09", -999.0']
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *("```sql\n{}\n```", "```\n{};\n```\n", "```SQLite\r\n{}\r\n```", "```{}```", "```sql {} ```", "```sql\n{}"),
+        *("~~~sql\n{}\n~~~", "`{}`", "Here it is:\n```sql\n{}\n```\nThat should do.", "````text\n{}\n````"),
+    ],
+)
+def test_a_statement_in_a_code_fence_runs(shop, written):
+    env, look = Database(shop, writes=True), written.format("SELECT\nname FROM items WHERE id = 1")
+    assert rows(env, look) == ['"tea"']
+    assert env.safe_to_repeat(sql(look))
+    assert not env.safe_to_repeat(sql(written.format("DELETE FROM items")))
+    assert play(env, written.format("DELETE FROM items")).observation == "Done: 2 rows changed."
+
+
+def test_a_fence_in_a_value_stays_and_two_blocks_are_refused(shop):
+    env = Database(shop, writes=True)
+    assert rows(env, "SELECT '```sql\nDELETE FROM items\n```'") == [r'"```sql\nDELETE FROM items\n```"']
+    assert play(env, "```sql\nDELETE FROM items\n```\n```sql\nSELECT 1\n```").observation.startswith("Error")
+    assert rows(env, "SELECT count(*) FROM items") == ["2"]

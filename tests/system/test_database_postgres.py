@@ -47,7 +47,10 @@ def ask(env, query):
 
 def test_schema_and_reads(url):
     env = Database(url.replace("postgresql:", "postgresql+psycopg:"))
-    assert env.reset("task").observation.endswith('Tables:\nitems(id integer, name text, "Order" numeric)')
+    assert env.reset("task").observation.splitlines()[1:] == [
+        'items(id integer, name text, "Order" numeric)',
+        "  name e.g. 'tea', '茶'",
+    ]
     assert ask(env, "SELECT * FROM items ORDER BY id DESC; -- all") == (
         '"id", "name", "Order"\n2, "茶", NULL\n1, "tea", 2.50\n(2 rows)'
     )
@@ -152,3 +155,29 @@ def test_a_lost_server_stops_the_run():
         env = Database(url)
     with pytest.raises(ForelookError, match="Postgres cannot be used"):
         ask(env, "SELECT 1")
+
+
+def test_keys_views_comments_and_values_are_shown(url):
+    admin(
+        url,
+        """ALTER TABLE items ADD PRIMARY KEY (id); CREATE TYPE state AS ENUM ('Open', 'Paid');
+        CREATE TABLE "Sales%" (item int REFERENCES items, day date, state state, PRIMARY KEY (day, item));
+        INSERT INTO "Sales%" VALUES (1, '2024-01-01', 'Paid'); CREATE VIEW names AS SELECT name FROM items;
+        COMMENT ON TABLE items IS 'On sale'; COMMENT ON COLUMN items.name IS E'As on\\nthe label'""",
+    )
+    env = Database(url)
+    assert env.reset("Go.").observation.splitlines()[1:] == [
+        '"Sales%"(item integer REFERENCES items(id), day date, state state, PRIMARY KEY (day, item))',
+        "  state e.g. 'Paid'",
+        'items(id integer PRIMARY KEY, name text, "Order" numeric)',
+        "  -- On sale",
+        "  -- name: As on the label",
+        "  name e.g. 'tea', '茶'",
+        "names(name text) VIEW",
+    ]
+    assert 'Referred to by: "Sales%"' in ask(env, "DESCRIBE public.items")
+    with psycopg.connect(url) as other:
+        other.execute('LOCK "Sales%"')
+        shown = env.reset("Go.").observation
+    assert "'Paid'" not in shown
+    assert "'tea'" in shown

@@ -13,10 +13,13 @@ from ....core.errors import UsageError, describe
 from ....core.records import Action, Attempt, Outcome, ToolSpec
 from ....core.text import decode
 from ....environments.base import Environment
-from ....environments.database import observe
-from ....environments.sql.results import Limits, show_tables
-from ....environments.sql.scratch import Scratch
-from ....environments.sql.sqlite import connect, quote
+from ....environments.sql.console import Console
+from ....environments.sql.results import Limits
+from ....environments.sql.schema.overview import Overview
+from ....environments.sql.sqlite.execution import connect
+from ....environments.sql.sqlite.scratch import Scratch
+from ....environments.sql.sqlite.tokens import quote
+from ....environments.sql.statements import unfenced
 from ...cases import Case
 from ...tasks.files import json_records, read_bytes
 from . import mysql
@@ -47,13 +50,14 @@ class _TaskTable(Environment):
         original.executemany(f"INSERT INTO {quote(name)} VALUES ({', '.join('?' * len(columns))})", rows)
         digest = hashlib.sha256(json.dumps([name, columns, rows]).encode()).hexdigest()[:16]
         self._engine = Scratch(original, digest, _LIMITS, prepare=mysql.prepare)
+        # The benchmark shows an agent the columns and none of the values.
+        self._console = Console(self._engine, Overview(samples=False), writable=True)
 
     def reset(self, task: str) -> Outcome:
-        tables = show_tables(self._engine.tables(), columns=True)
-        return Outcome(f"A SQLite database. {tables}\n{_HOW_TO_ANSWER}", self._engine.start())
+        return self._console.open(task, _HOW_TO_ANSWER)
 
     def step(self, snapshot: Any, action: Action) -> Outcome:
-        return observe(self._engine, snapshot, mysql.translate(action.text), writes=True)
+        return self._console.run(snapshot, mysql.translate(unfenced(action.text)))
 
     def digest(self, snapshot: Any) -> str | None:
         """The hash of the table, or None if the agent has dropped it."""

@@ -8,19 +8,13 @@ from contextlib import closing, contextmanager
 from typing import Any
 from urllib.parse import unquote
 
-from ...core.errors import ForelookError, UsageError, redact, require
-from ...core.limits import OBSERVATION_CHARS
-from ...core.text import one_line
-from .results import CELL_CHARS, Bare, Limits, QueryError, Tables, first_word, show_change, show_rows
+from ....core.errors import ForelookError, UsageError, redact, require
+from ....core.limits import OBSERVATION_CHARS
+from ....core.text import one_line
+from ..results import CELL_CHARS, Bare, Limits, QueryError, show_change, show_rows
+from ..statements import first_word
+from .catalog import PostgresCatalog
 
-_TABLES = """
-SELECT c.oid::regclass::text, quote_ident(a.attname), format_type(a.atttypid, a.atttypmod)
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_attribute a ON a.attrelid = c.oid
-WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND a.attnum > 0 AND NOT a.attisdropped
-  AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
-  AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
-ORDER BY NOT pg_table_is_visible(c.oid), 1, a.attnum
-"""
 # A read-only transaction does not stop these: they write files, signal sessions, change role or run other SQL.
 _VOLATILE = """
 SELECT p.proname FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
@@ -67,13 +61,10 @@ class Postgres:
     def start(self) -> None:
         return None
 
-    def tables(self) -> Tables:
-        tables: Tables = {}
+    @contextmanager
+    def catalog(self, snapshot: Any) -> Iterator[PostgresCatalog]:
         with self._transaction(write=False) as connection:
-            connection.execute("SET LOCAL statement_timeout = '60s'")
-            for table, column, kind in connection.execute(_TABLES):
-                tables.setdefault(table, []).append((column, kind))
-        return tables
+            yield PostgresCatalog(connection, self._psycopg.Error)
 
     def run(self, snapshot: Any, query: str, *, write: bool) -> tuple[str, Any]:
         if (word := first_word(query)) in _NEVER:

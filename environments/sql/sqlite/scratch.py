@@ -11,10 +11,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import ForelookError, UsageError, describe
+from ....core.errors import ForelookError, UsageError, describe
+from ..results import Limits, QueryError
+from .catalog import SqliteCatalog
+from .execution import connect, execute
 from .repeatable import Chance
-from .results import Limits, QueryError, Tables
-from .sqlite import connect, execute, list_tables
 
 _VERSION = 1
 _GROWTH_BYTES = 256_000_000
@@ -91,9 +92,10 @@ class Scratch:
     def start(self) -> dict[str, Any]:
         return {"version": _VERSION, "original": self._digest, "writes": []}
 
-    def tables(self) -> Tables:
-        with self._lock:
-            return list_tables(self._original)
+    @contextmanager
+    def catalog(self, snapshot: Any) -> Iterator[SqliteCatalog]:
+        with self.restored(snapshot) as copy:
+            yield SqliteCatalog(copy.connection)
 
     def run(self, snapshot: Any, query: str, *, write: bool) -> tuple[str, Any]:
         with self.restored(snapshot) as copy:

@@ -1,15 +1,10 @@
 """One guarded statement on SQLite."""
 
-import re
 import sqlite3
 import time
 from contextlib import closing, suppress
-from pathlib import Path
-from typing import Any
 
-from ...core.errors import ForelookError, UsageError, redact
-from ...core.text import one_line
-from .results import Limits, QueryError, Tables, show_change, show_rows
+from ..results import Limits, QueryError, show_change, show_rows
 
 VALUE_BYTES = 16_000_000
 _ROW_BYTES = 128_000_000
@@ -92,73 +87,3 @@ def connect(target: str, limits: Limits) -> sqlite3.Connection:
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
     connection.execute("PRAGMA foreign_keys = ON")
     return connection
-
-
-def quote(name: str) -> str:
-    """A name as an identifier."""
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _as_typed(connection: sqlite3.Connection, name: str) -> str:
-    """Quote a name only if it needs it. SQLite is asked, because its keywords vary with its version."""
-    if re.fullmatch(r"[^\W\d]\w*", name):
-        with suppress(sqlite3.Error):
-            if connection.execute(f"SELECT {name} FROM (SELECT 7 AS {quote(name)})").fetchone() == (7,):
-                return name
-    return quote(name)
-
-
-def list_tables(connection: sqlite3.Connection) -> Tables:
-    """The tables and views, each with its columns."""
-    tables: Tables = {}
-    listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY 1"
-    for (name,) in connection.execute(listing).fetchall():
-        columns = []
-        with suppress(sqlite3.Error):  # A view of a dropped table, or a virtual table whose module is missing.
-            columns = connection.execute(
-                "SELECT name, type FROM pragma_table_xinfo(?) WHERE hidden != 1", [name]
-            ).fetchall()
-        tables[_as_typed(connection, name)] = [(_as_typed(connection, column), kind) for column, kind in columns]
-    return tables
-
-
-class SqliteFile:
-    """A user's file. Every statement has a connection of its own, so no setting or lock outlasts it."""
-
-    dialect = "SQLite"
-
-    def __init__(self, source: str, limits: Limits) -> None:
-        self._limits = limits
-        self._name = one_line(redact(source), 300)
-        try:
-            self._path = Path(source).expanduser().resolve()
-            found = self._path.is_file()
-        except (OSError, ValueError, RuntimeError):
-            found = False
-        if not found:
-            raise UsageError(f"There is no file {self._name}. Give the path of a SQLite file, or a postgresql:// URL.")
-        self.open(failure=UsageError).close()
-
-    def open(self, *, write: bool = False, failure: type[ForelookError] = ForelookError) -> sqlite3.Connection:
-        """A connection to the file, which is never created."""
-        connection = None
-        try:
-            connection = connect(f"{self._path.as_uri()}?mode={'rw' if write else 'ro'}", self._limits)
-            connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        except sqlite3.Error as error:
-            if connection:
-                connection.close()
-            cause = one_line(str(error), 200)
-            raise failure(f"{self._name} cannot be read as a SQLite database ({cause}). Check the file.") from None
-        return connection
-
-    def start(self) -> None:
-        return None
-
-    def tables(self) -> Tables:
-        with closing(self.open()) as connection:
-            return list_tables(connection)
-
-    def run(self, snapshot: Any, query: str, *, write: bool) -> tuple[str, Any]:
-        with closing(self.open(write=write)) as connection:
-            return execute(connection, query, self._limits, write=write), snapshot

@@ -1,0 +1,1 @@
+"""SQLite files and private copies of them."""

@@ -1,0 +1,42 @@
+"""What can be told about a statement from its text alone."""
+
+import re
+
+_READS = {"select", "with", "values", "table", "show", "describe", "desc", "explain", "pragma"}
+_CHANGES = re.compile(r"'[^']*'|\"[^\"]*\"|\b(insert|update|delete|into)\b", re.IGNORECASE)
+_STARTS = {
+    *_READS,
+    *("insert", "update", "delete", "replace", "merge", "truncate", "create", "alter", "drop", "comment", "do", "call"),
+}
+_FENCE = re.compile(r"(?s)(`{3,}+|~{3,}+)[ \t]*+(.*?)(?:\1[\s;]*+\Z|^[ \t]*\1(?:[`~]*+)$(.*)|\Z)", re.MULTILINE)
+_LABEL = re.compile(r"(?i)(?:\w*sql\w*|postgres)\s|([\w+-]+)[ \t]*\r?\n")
+
+
+def first_word(query: str) -> str:
+    """The keyword that a statement starts with, in lower case."""
+    found = re.match(r"(?:[\s(;]|--[^\r\n]*|/\*.*?\*/)*+(\w+)", query, re.DOTALL)
+    return found[1].lower() if found else ""
+
+
+def is_read(query: str) -> bool:
+    """A guess that the database then enforces: whatever passes for a read is run read-only."""
+    return first_word(query) in _READS and not any(_CHANGES.findall(query))
+
+
+def without_comments(query: str) -> str:
+    """For short commands that hold no text with comment marks in it."""
+    return re.sub(r"(?s)--[^\r\n]*|/\*.*?(?:\*/|\Z)", " ", query).strip(" \t\r\n;")
+
+
+def unfenced(query: str) -> str:
+    """The statement inside a Markdown code fence or a pair of backticks. Any other text is left as it is."""
+    text = query.strip().replace("\r\n", "\n") if "```" in query or "~~~" in query else query.strip()
+    if first_word(text) in _STARTS:
+        return query
+    if inline := re.fullmatch(r"(?s)(`{1,2}+)(?!`)(.+)\1;?", text):
+        return inline[2]
+    fence = _FENCE.search(text)
+    if not fence or fence[1] in (fence[3] or ""):  # Of two blocks, neither is the whole of what was meant.
+        return query
+    label = _LABEL.match(fence[2])
+    return fence[2][label.end() :] if label and (label[1] or "").lower() not in _STARTS else fence[2]

@@ -29,6 +29,14 @@ def one_line(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def short_repr(value: Any, limit: int = 80) -> str:
+    """The start of a value's `repr`, for an error message. A huge integer or a deep nesting has none."""
+    try:
+        return repr(value)[:limit]
+    except (ValueError, RecursionError):
+        return f"a value too large to show ({type(value).__name__})"
+
+
 def visible(text: str) -> str:
     """Spell out the control characters that a terminal would obey."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

@@ -1,6 +1,5 @@
 """Taking one action in an environment, as jobs that a run budgets and saves."""
 
-import json
 import numbers
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -13,7 +12,8 @@ from langgraph.types import Command
 from ..core.errors import mask
 from ..core.limits import OBSERVATION_CHARS
 from ..core.records import Action, Outcome, ToolSpec
-from ..core.text import clip, storable, to_json
+from ..core.stored_values import DEEPEST, json_copy
+from ..core.text import clip, storable
 from ..models.model import Model
 from ..runtime import waiting
 from ..runtime.jobs import call_function
@@ -89,13 +89,13 @@ def _stored(outcome: Any) -> dict[str, Any]:
     if not isinstance(outcome, Outcome) or not isinstance(outcome.observation, str):
         raise TypeError("an Outcome whose observation is text")
     reward = outcome.reward
-    if reward is not None and not (isinstance(reward, numbers.Real) and 0 <= float(reward) <= 1):
+    if reward is not None and not (isinstance(reward, numbers.Real) and not reward < 0 and reward <= 1):
         raise TypeError("an Outcome whose reward is from 0 to 1, or None")
     try:
         # The copy is what a resumed run would get, and the environment cannot change it later.
-        snapshot = json.loads(storable(to_json(outcome.snapshot)))
-    except (TypeError, ValueError):
-        raise TypeError("an Outcome whose snapshot is JSON data") from None
+        snapshot = json_copy(outcome.snapshot)
+    except ValueError:
+        raise TypeError(f"an Outcome whose snapshot is JSON data of at most {DEEPEST} levels") from None
     return {
         "observation": observed(outcome.observation),
         "snapshot": snapshot,

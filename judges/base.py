@@ -80,7 +80,7 @@ class FunctionJudge(Judge):
 
 
 def is_score(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) <= 10
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and not value < 0 and value <= 10
 
 
 def _read(value: Any) -> list[Any]:

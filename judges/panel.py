@@ -1,12 +1,12 @@
 """Several judges as one."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ..core.errors import UsageError
 from ..core.records import Attempt
+from ..core.text import short_repr
 from ..models.model import ModelLike, is_model
 from ..runtime.jobs import BudgetSpent, gather
 from .base import FunctionJudge, Judge, JudgeContext, Judgement
@@ -68,9 +68,11 @@ def panel(*judges: JudgeLike, weights: Sequence[float] | None = None, require: S
     if not judges:
         raise UsageError("A panel needs at least one judge.")
     weights = [1.0] * len(judges) if weights is None else list(weights)
-    usable = all(isinstance(weight, int | float) and 0 <= weight < math.inf for weight in weights)
+    usable = all(isinstance(weight, int | float) and 0 <= weight <= 1e300 for weight in weights)
     if len(weights) != len(judges) or not usable or not any(weights):
-        raise UsageError(f"A panel of {len(judges)} needs as many weights, none negative and not all 0: {weights!r}.")
+        raise UsageError(
+            f"A panel of {len(judges)} needs as many weights, none negative and not all 0: {short_repr(weights)}."
+        )
     if callable(require) or not all(callable(rule) for rule in require):
         raise UsageError("require takes a list of functions, each (Attempt) -> bool.")
     return Panel([as_judge(judge) for judge in judges], weights, list(require))

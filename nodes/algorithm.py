@@ -12,7 +12,7 @@ from ..core.errors import UsageError
 from ..core.settings import Declarations, checked, settings_in
 from ..models.model import Model
 from ..prompts import Prompts
-from .chat import read_input
+from .chat import read_input, task_of
 
 SystemPrompt = str | SystemMessage | Callable[..., Any] | None
 
@@ -63,6 +63,9 @@ class Algorithm(ABC):
         if accepted["task"] and "messages" in accepted:
             overrides[WITH_MESSAGES] = True
         return accepted
+
+    def task_of(self, input: Mapping[str, Any]) -> str:
+        return task_of(input)
 
     def check(self, settings: Mapping[str, Any]) -> None:
         check_prices(settings, self.models)

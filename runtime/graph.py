@@ -7,7 +7,8 @@ Every way of running a graph ends in `stream` or `astream`, so overriding these 
 import json
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import aclosing, nullcontext
+from contextlib import AbstractContextManager, aclosing, nullcontext
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast, overload
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -17,11 +18,20 @@ from langgraph.types import Checkpointer, Command, GraphOutput, StreamMode
 
 from ..core.errors import UsageError
 from ..core.formats import check_format
-from . import waiting
+from ..core.stored_values import thread_name
+from . import retries, waiting
 from .channels import TypedValue
 from .invocation import OVERRIDES, Algorithm, Invocation, Locking, lock_thread
-from .langgraph_private import SyncDurableGraph, is_inside_a_node, no_inherited_saver, without_checkpoint
+from .langgraph_private import (
+    SyncDurableGraph,
+    calling_node,
+    is_inside_a_node,
+    is_retried_runnable,
+    no_inherited_saver,
+    without_checkpoint,
+)
 from .run import CALLER, COMMANDS, Caller, Gate, Run, Update
+from .updates import checked_for_update
 from .waiting import Call, Work
 
 In = TypeVar("In")
@@ -93,6 +103,17 @@ class _Edge(Runnable[Any, str]):
         return self.invoke(input)
 
 
+@dataclass
+class _Held:
+    """What an invocation has to settle when it ends."""
+
+    locks: list[Callable[[], None]] = field(default_factory=list)
+    run: retries.Begun | None = None
+
+    def noting_the_end(self) -> AbstractContextManager[None]:
+        return self.run.running() if self.run else nullcontext()
+
+
 class Graph(SyncDurableGraph, Generic[In, Out]):
     """A compiled LangGraph graph, with the types of its input and its output."""
 
@@ -124,27 +145,42 @@ class Graph(SyncDurableGraph, Generic[In, Out]):
         async def ainvoke(self, input: In | str | Command[Any] | None, config: Any = None, **options: Any) -> Out: ...
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
-        held: list[Callable[[], None]] = []
+        held = _Held()
         try:
             input, config = waiting.run(self._prepare(input, config or {}, options, held))
-            yield from super().stream(input, config, **options)
+            with held.noting_the_end():
+                yield from super().stream(input, config, **options)
         finally:
-            for release in held:
+            for release in held.locks:
                 release()
 
     async def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
-        held: list[Callable[[], None]] = []
+        held = _Held()
         try:
             input, config = await waiting.arun(self._prepare(input, config or {}, options, held))
-            async with aclosing(super().astream(input, config, **options)) as chunks:  # type: ignore[type-var]
-                async for chunk in chunks:
-                    yield chunk
+            with held.noting_the_end():
+                async with aclosing(super().astream(input, config, **options)) as chunks:  # type: ignore[type-var]
+                    async for chunk in chunks:
+                        yield chunk
         finally:
-            for release in held:
+            for release in held.locks:
                 await Call(release).arun()
 
+    def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
+        address, saver = self.addressed_by_update(config)
+        return super().bulk_update_state(waiting.run(checked_for_update(saver, address, config)), supersteps)
+
+    async def abulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
+        address, saver = self.addressed_by_update(config)
+        config = await waiting.arun(checked_for_update(saver, address, config))
+        return await super().abulk_update_state(config, supersteps)
+
+    def with_retry(self, **options: Any) -> Runnable[Any, Any]:
+        """Each retry resumes the run. With no checkpointer there is nothing to resume, so it is not retried."""
+        return super().with_retry(**options) if isinstance(self.checkpointer, BaseCheckpointSaver) else self
+
     async def _prepare(
-        self, input: Any, given: RunnableConfig, options: dict[str, Any], held: list[Callable[[], None]]
+        self, input: Any, given: RunnableConfig, options: dict[str, Any], held: _Held
     ) -> tuple[Any, RunnableConfig]:
         """Everything that can be refused is refused here, before a checkpoint is written."""
         algorithm, (address, saver) = self.builder.algorithm, self.effective(given)
@@ -154,14 +190,23 @@ class Graph(SyncDurableGraph, Generic[In, Out]):
         if input is not None and not isinstance(input, Command):
             input = algorithm.accept(input, overrides, can_pause=saver is not None)
         call = Invocation(self, algorithm, input, overrides, address, given.get("metadata", {}))
+        own = dict(given.get("configurable", {}))
+        call.retried = is_retried_runnable(given)
+        if isinstance(input, dict) and (node := calling_node(address)):
+            held.run = run = retries.begin(node, algorithm.name, address.get("thread_id"), input, retried=call.retried)
+            own |= run.go_on(address, stored=saver is not None)
+            call.retried, call.may_have_ended = call.retried or run.repeated, run.repeated and run.error is None
         if saver:
             if address.get("thread_id") is None:
                 raise UsageError('A graph with a checkpointer needs config={"configurable": {"thread_id": "..."}}.')
+            thread = thread_name(address["thread_id"])
             if isinstance(saver, Locking):
-                await lock_thread(saver, str(address["thread_id"]), address["checkpoint_ns"] if nested else "", held)
+                await lock_thread(saver, thread, address["checkpoint_ns"] if nested else "", held.locks)
             if not nested:
                 await call.fit_to_thread(saver)
-        own = without_checkpoint(given.get("configurable", {})) if call.at_latest else given.get("configurable", {})
+            if not nested and not isinstance(address["thread_id"], str):
+                own["thread_id"] = thread
+        own = without_checkpoint(own) if call.at_latest else own
         kept = {OVERRIDES: json.dumps(call.overrides)} if call.overrides else {}
         return call.input, {
             **given,

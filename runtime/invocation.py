@@ -15,7 +15,7 @@ from langgraph.types import Command
 from ..core.answer_format import AnswerFormat
 from ..core.errors import UsageError
 from ..core.formats import check_format
-from .langgraph_private import COPY, is_served, runs_next, without_checkpoint
+from .langgraph_private import COPY, is_served, pending_input, runs_next, without_checkpoint
 from .waiting import Call
 
 OVERRIDES = "forelook_overrides"
@@ -42,6 +42,9 @@ class Algorithm(Protocol):
     def accept(self, input: object, overrides: dict[str, Any], *, can_pause: bool) -> dict[str, Any]:
         """A new task as the graph's input, or a `UsageError`."""
 
+    def task_of(self, input: Mapping[str, Any]) -> str:
+        """The task in an input that was accepted."""
+
     def check(self, settings: Mapping[str, Any]) -> None:
         """Refuse settings that cannot be kept to."""
 
@@ -64,6 +67,10 @@ class Invocation:
     """The caller's, which every checkpoint must carry: the command finds a run's options in the latest one."""
     at_latest: bool = False
     """Whether to go on from the thread's latest checkpoint, whichever one the config names."""
+    retried: bool = False
+    """Whether the app is giving a task again because its last attempt raised an error."""
+    may_have_ended: bool = False
+    """Whether that error may have come after the run's end."""
 
     def _config(self, *, latest: bool) -> RunnableConfig:
         address = without_checkpoint(self.address) if latest else self.address
@@ -84,7 +91,7 @@ class Invocation:
         check_format(header, f"Thread {thread!r}")
         if header and header["graph"] != self.algorithm.name:
             raise UsageError(f"Thread {thread!r} holds a {header['graph']} run. Use another thread, or that graph.")
-        if latest and self._is_retry(latest):
+        if latest and (self._is_retry(latest) or (self.retried and self._holds_the_task(latest))):
             self.input, self.at_latest = None, True
         if isinstance(self.input, dict):
             return
@@ -108,6 +115,16 @@ class Invocation:
         """
         run = self.address.get("run_id") if is_served(self.address) else None
         return bool(run) and str(latest.metadata.get("run_id")) == str(run)
+
+    def _holds_the_task(self, latest: CheckpointTuple) -> bool:
+        """Whether the last attempt got as far as storing its run. The thread may hold only an earlier one."""
+        if not isinstance(self.input, dict):
+            return False
+        stored = pending_input(latest)
+        if runs_next(latest, START) or runs_next(latest, "start"):
+            return bool(stored.get("task") == self.input["task"])
+        same = stored.get("task") == self.algorithm.task_of(self.input)
+        return same and (self.may_have_ended or not stored.get("stop_reason"))
 
     async def _adjust(self) -> None:
         """Give a run new limits, and reopen it if a limit had ended it."""

@@ -14,6 +14,7 @@ from langgraph.errors import GraphBubbleUp
 
 from ..core.budget import Bill
 from ..core.errors import ForelookError, UsageError, describe
+from ..core.text import short_repr
 from .waiting import Call, Parallel, Wait, Work
 
 K = TypeVar("K")
@@ -141,7 +142,7 @@ async def call_function(
         try:
             return read(value)
         except TypeError as expected:
-            got = describe(TypeError(repr(value)[:80])).removeprefix("TypeError: ")
+            got = describe(TypeError(short_repr(value))).removeprefix("TypeError: ")
             raise UsageError(f"The {role} {name} returned {got}, but must return {expected}. {advice}") from None
 
     result: T = await Job(role, work, once=once)

@@ -7,7 +7,7 @@ which fails if its meaning changes.
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackManager
@@ -16,6 +16,8 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal._config import ensure_config as merge_with_ambient
 from langgraph._internal._constants import (
     CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_REPLAY_STATE,
+    CONFIG_KEY_RUNTIME,
     CONFIG_KEY_SCRATCHPAD,
     CONFIG_KEY_SEND,
     CONFIG_KEY_TASK_ID,
@@ -46,9 +48,54 @@ class SyncDurableGraph(CompiledStateGraph[Any, Any, Any, Any]):
         saver = self._resolve_checkpointer(merged)
         return merged["configurable"], saver if isinstance(saver, BaseCheckpointSaver) else None
 
+    def addressed_by_update(self, config: RunnableConfig) -> tuple[dict[str, Any], BaseCheckpointSaver[Any]]:
+        """The `configurable` and the checkpointer that `update_state` will use."""
+        merged = self._own_checkpoint_config(merge_with_ambient(self.config, config))
+        return merged["configurable"], self._state_checkpointer(config)
+
 
 def is_inside_a_node(configurable: Mapping[str, Any]) -> bool:
     return CONFIG_KEY_TASK_ID in configurable
+
+
+@dataclass(frozen=True)
+class CallingNode:
+    """The node of an app's graph that is running one of ours."""
+
+    memory: dict[str, Any]
+    """The same dict in each attempt that a `RetryPolicy` makes. It is freed when the node has ended."""
+    attempt: int
+
+
+def calling_node(configurable: Mapping[str, Any]) -> CallingNode | None:
+    """A graph that is given a thread of its own inherits nothing, so the ambient config is asked too."""
+    for each in (configurable, (var_child_runnable_config.get() or {}).get("configurable", {})):
+        if CONFIG_KEY_SCRATCHPAD in each and (info := getattr(each.get(CONFIG_KEY_RUNTIME), "execution_info", None)):
+            return CallingNode(vars(each[CONFIG_KEY_SCRATCHPAD].get_null_resume), info.node_attempt)
+    return None
+
+
+def reserve_place(configurable: Mapping[str, Any]) -> dict[str, Any]:
+    """Take the next place for a graph inside a node. Any graph that is configured with the result is stored there."""
+    scratchpad = configurable[CONFIG_KEY_SCRATCHPAD]
+    place = scratchpad.subgraph_counter()
+    return {CONFIG_KEY_SCRATCHPAD: replace(scratchpad, subgraph_counter=lambda: place)}
+
+
+NOT_REPLAYING = {CONFIG_KEY_REPLAY_STATE: None}
+"""In `configurable`, this has a graph inside a parent's fork go on from its latest checkpoint and not start again."""
+
+
+def is_retried_runnable(config: RunnableConfig) -> bool:
+    """Whether LangChain's `with_retry` made this invocation after an earlier one had failed."""
+    return any(tag.startswith("retry:attempt:") for tag in getattr(config.get("callbacks"), "tags", ()))
+
+
+def inner_graph_query(saved: CheckpointTuple) -> tuple[RunnableConfig, dict[str, Any]]:
+    """The arguments of a saver's `list` that find a checkpoint of a graph that was run from this one's node."""
+    address = saved.config["configurable"]
+    parents = {**saved.metadata.get("parents", {}), address["checkpoint_ns"]: address["checkpoint_id"]}
+    return {"configurable": {"thread_id": address["thread_id"]}}, {"filter": {"parents": parents}, "limit": 1}
 
 
 def is_served(configurable: Mapping[str, Any]) -> bool:

@@ -16,6 +16,7 @@ from langgraph.runtime import ExecutionInfo
 from typing_extensions import TypedDict
 
 from ..core.budget import Bill
+from ..core.stored_values import cannot_store
 from .langgraph_private import graph_namespace, saver_of_node
 from .waiting import Call
 
@@ -37,6 +38,18 @@ def receipts_in(saved: CheckpointTuple | None) -> Iterable[Receipt]:
 def marks_a_side_effect(writes: Iterable[tuple[str, Any]]) -> bool:
     """Whether these writes say that a tool which must not be repeated is about to run."""
     return any(channel == _CHANNEL and "#started" in value["key"] for channel, value in writes)
+
+
+def records_a_result(writes: Iterable[tuple[str, Any]]) -> bool:
+    """Whether these writes say how a job has ended, and not that one is about to start."""
+    return any(channel == _CHANNEL and ("result" in value or "bill" in value) for channel, value in writes)
+
+
+def holds_work(saved: CheckpointTuple) -> bool:
+    """Whether a checkpoint has any receipt but those of a tool that paused for a person and will start again."""
+    keys = {receipt["key"] for receipt in receipts_in(saved)}
+    paused = {key for key in keys if "#paused" in key}
+    return bool(keys - paused - {key.replace("#paused", "#started") for key in paused})
 
 
 class Receipts:
@@ -61,4 +74,7 @@ class Receipts:
     async def keep(self, receipt: Receipt) -> None:
         if self._saver:
             writer = str(uuid.uuid5(_NAMESPACE, receipt["key"]))
-            await Call.method(self._saver, "put_writes", self._checkpoint, [(_CHANNEL, receipt)], writer)
+            try:
+                await Call.method(self._saver, "put_writes", self._checkpoint, [(_CHANNEL, receipt)], writer)
+            except TypeError as error:
+                raise cannot_store("A snapshot or a tool's result", error) from error

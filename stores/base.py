@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -14,6 +14,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, DeltaChannelHistory
 
 from ..core.errors import ForelookError, StoreError, ThreadBusyError, UsageError, describe, require
+from ..core.stored_values import thread_name
 
 T = TypeVar("T")
 
@@ -32,8 +33,8 @@ class Store(BaseCheckpointSaver[str], ABC):
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="forelook-store")
 
     @abstractmethod
-    def _try_lock(self, thread: str) -> Callable[[], None] | None:
-        """Take a lock that dies with this process, and return its release. None if it is held."""
+    def _try_lock(self, thread: str, name: str) -> Callable[[], None] | None:
+        """Take one of a thread's locks, which dies with this process, and return its release. None if it is held."""
 
     @abstractmethod
     def threads(self) -> list[str]:
@@ -47,6 +48,7 @@ class Store(BaseCheckpointSaver[str], ABC):
 
         A subgraph locks its `part` of the parent's thread. One node may run several at once, so they share that lock.
         """
+        thread = thread_name(thread)
         if not part:
             return self._wait_for_lock(thread, thread)
         name = f"{thread}|{part}"
@@ -65,7 +67,7 @@ class Store(BaseCheckpointSaver[str], ABC):
 
     def _wait_for_lock(self, thread: str, name: str) -> Callable[[], None]:
         for _ in range(5):  # A database takes a moment to notice that a holder has died.
-            if release := self._try_lock(name):
+            if release := self._try_lock(thread, name):
                 return release
             time.sleep(0.05)
         raise ThreadBusyError(
@@ -73,17 +75,20 @@ class Store(BaseCheckpointSaver[str], ABC):
         )
 
     def delete_thread(self, thread_id: str) -> None:
-        release = self.hold(str(thread_id))
+        release = self.hold(thread_id)
         try:
             super().delete_thread(thread_id)
         finally:
             release()
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return self._decoded(partial(super().get_tuple, config))
+        return self._decoded(partial(super().get_tuple, _addressed(config)))
 
-    def get_delta_channel_history(self, **query: Any) -> Mapping[str, DeltaChannelHistory]:
-        return self._decoded(partial(super().get_delta_channel_history, **query))
+    def get_delta_channel_history(self, *, config: RunnableConfig, **query: Any) -> Mapping[str, DeltaChannelHistory]:
+        return self._decoded(partial(super().get_delta_channel_history, config=_addressed(config), **query))
+
+    def list(self, config: RunnableConfig | None, **query: Any) -> Iterator[CheckpointTuple]:
+        return super().list(config and _addressed(config), **query)
 
     def _decoded(self, read: Callable[[], T]) -> T:
         try:
@@ -135,6 +140,11 @@ class Store(BaseCheckpointSaver[str], ABC):
 
     async def aget_delta_channel_history(self, **query: Any) -> Mapping[str, DeltaChannelHistory]:
         return await self._off_loop(self.get_delta_channel_history, **query)
+
+
+def _addressed(config: RunnableConfig) -> RunnableConfig:
+    address = config["configurable"]
+    return {**config, "configurable": {**address, "thread_id": thread_name(address["thread_id"])}}
 
 
 def is_url(place: object) -> bool:

@@ -15,6 +15,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from ..core.errors import StoreError, UsageError
 from ..runtime.receipts import marks_a_side_effect
 from .base import Store
+from .serializer import Serializer
 
 _ADVICE = {
     "SQLITE_NOTADB": "is corrupt or is not a SQLite database. Restore a backup, or use another store",
@@ -33,7 +34,8 @@ class SqliteStore(Store, SqliteSaver):
         self._ready(str(place))
         with self._explained():
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            SqliteSaver.__init__(self, sqlite3.connect(self._path, timeout=30, check_same_thread=False))
+            connection = sqlite3.connect(self._path, timeout=30, check_same_thread=False)
+            SqliteSaver.__init__(self, connection, serde=Serializer())
             try:
                 self._create_tables()
             except BaseException:
@@ -83,8 +85,8 @@ class SqliteStore(Store, SqliteSaver):
         name = hashlib.sha256(thread.encode(errors="replace")).hexdigest()[:32]
         return self._path.with_name(f"{self._path.name}.locks") / name
 
-    def _try_lock(self, thread: str) -> Callable[[], None] | None:
-        file = self._lock_file(f"thread {thread}")
+    def _try_lock(self, thread: str, name: str) -> Callable[[], None] | None:
+        file = self._lock_file(f"thread {name}")
         lock = FileLock(file, thread_local=False)
         with self._explained():
             try:

@@ -4,11 +4,12 @@ import re
 import threading
 
 import pytest
+from langchain_core.runnables import Runnable
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import get_runtime
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, RetryPolicy, interrupt
 from typing_extensions import TypedDict
 
 from forelook.runtime import langgraph_private as private
@@ -156,3 +157,47 @@ def test_a_block_can_have_its_own_answers_to_interrupts():
     graph = graph_of(node, InMemorySaver())
     assert graph.invoke({}, on("t"))["__interrupt__"][0].value == "the node's own"
     assert graph.invoke(Command(resume="third"), on("t")) == {"said": "first second third"}
+
+
+def test_a_retried_node_keeps_a_memory_and_can_give_a_graph_its_old_place():
+    started, seen = [], []
+    inner = graph_of(lambda state: started.append(True))
+
+    def node(state, config):
+        calling = private.calling_node(config["configurable"])
+        assert private.calling_node({}).memory is calling.memory
+        seen.append((calling.attempt, bool(calling.memory)))
+        place = calling.memory.setdefault("place", private.reserve_place(config["configurable"]))
+        inner.invoke({}, {"configurable": {**place, **private.NOT_REPLAYING}})
+        if calling.attempt == 1:
+            raise ConnectionError
+
+    builder = StateGraph(State).add_node("only", node, retry_policy=RetryPolicy(initial_interval=0, jitter=False))
+    graph = builder.add_edge(START, "only").compile(InMemorySaver())
+    graph.invoke({}, on("t"))
+    graph.invoke(None, list(graph.get_state_history(on("t")))[-1].config)
+    assert (seen, len(started)) == ([(1, False), (2, True)] * 2, 2)
+    assert private.calling_node({}) is None
+
+
+def test_with_retry_marks_its_later_attempts():
+    class Failing(Runnable):
+        def invoke(self, input, config=None):
+            input.append(private.is_retried_runnable(config))
+            raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        Failing().with_retry(wait_exponential_jitter=False).invoke(seen := [])
+    assert seen == [False, True, True]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_update_finds_its_checkpoint_and_the_graphs_that_were_run_from_it(nested):
+    def ask(state):
+        return interrupt("?")
+
+    graph = durable(graph_of(graph_of(ask) if nested else ask, InMemorySaver()))
+    graph.invoke({}, on("t"))
+    address, saver = graph.addressed_by_update(on("t"))
+    config, query = private.inner_graph_query(saver.get_tuple({"configurable": address}))
+    assert len(list(saver.list(config, **query))) == nested

@@ -15,7 +15,7 @@ from ...core.errors import UsageError
 from ...core.imports import import_object
 from ...core.limits import TASK_CHARS
 from ...core.records import Attempt
-from ...core.text import one_line, storable, to_json
+from ...core.text import one_line, short_repr, storable, to_json
 from ...environments.base import Environment
 from ..cases import Case
 from .records import Record, read_records
@@ -105,6 +105,13 @@ def checker_name(given: object) -> str:
     return given if isinstance(given, str) else getattr(given, "__name__", type(given).__name__)
 
 
+def _is_grade(result: Any) -> bool:
+    try:
+        return hasattr(result, "__float__") and 0 <= float(result) <= 1
+    except (OverflowError, TypeError, ValueError):
+        return False
+
+
 def checker_for(given: object) -> Callable[[Record], _Grade]:
     checker = import_object(given) if isinstance(given, str) else given
     name = checker_name(given)
@@ -116,8 +123,8 @@ def checker_for(given: object) -> Callable[[Record], _Grade]:
         result: Any = checker(attempt, copy.deepcopy(record.fields)) if takes_row else checker(attempt)
         if inspect.isawaitable(result):
             result = _wait(result)
-        if not hasattr(result, "__float__") or not 0 <= float(result) <= 1:
-            shown = one_line(repr(result), 60)
+        if not _is_grade(result):
+            shown = one_line(short_repr(result), 60)
             raise UsageError(f"The checker {name} returned {shown}. Return True, False or a number from 0 to 1.")
         return float(result)
 

@@ -46,6 +46,13 @@ def wait_for(server, url, log):
 @contextmanager
 def postgres_server():
     """Yield the URL of a new server's superuser, whose password is PASSWORD."""
+    with restartable_postgres() as (url, _):
+        yield url
+
+
+@contextmanager
+def restartable_postgres():
+    """Yield that URL, and a function that stops the server with a signal and starts it again."""
     binaries = _binaries()
     with tempfile.TemporaryDirectory(prefix="forelook-postgres-") as name:
         folder = Path(name)
@@ -62,12 +69,23 @@ def postgres_server():
             raise RuntimeError(f"initdb failed: {made.stderr.decode()}")
         port, log = free_port(), folder / "log"
         serve = ["-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-        with log.open("w") as output:
-            server = subprocess.Popen([binaries / "postgres", *serve], stdout=output, stderr=output, **options)
-        try:
-            url = f"postgresql://forelook:{PASSWORD}@127.0.0.1:{port}/postgres"
+        url = f"postgresql://forelook:{PASSWORD}@127.0.0.1:{port}/postgres"
+
+        def start():
+            with log.open("w") as output:
+                return subprocess.Popen([binaries / "postgres", *serve], stdout=output, stderr=output, **options)
+
+        def restart(how=signal.SIGINT):
+            nonlocal server
+            server.send_signal(how)
+            server.wait(60)
+            server = start()
             wait_for(server, url, log)
-            yield url
+
+        server = start()
+        try:
+            wait_for(server, url, log)
+            yield url, restart
         finally:
             server.send_signal(signal.SIGQUIT)  # Unlike SIGTERM, this does not wait for clients to leave.
             server.wait(60)

@@ -19,7 +19,8 @@ from ..nodes.chat import task_of
 from ..runtime.graph import Graph
 from ..runtime.threads import in_thread
 from ..stores.base import Store, is_url, open_store
-from ..stores.stored_runs import COMMAND, find_run, load_run
+from ..stores.heads import COMMAND
+from ..stores.stored_runs import find_run, load_run
 from . import views, wiring
 from .answer_file import check_answer_file, write_answer_file
 from .asking import ask_person

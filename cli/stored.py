@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ..core.errors import UsageError, redact
-from ..core.text import one_line
+from ..core.text import one_line, visible
 from . import options as o
 
 if TYPE_CHECKING:
@@ -21,25 +21,28 @@ def existing_store(place: str) -> "Store":
     return open_store(place)
 
 
-def runs(store: o.Store = o.DEFAULT_STORE, as_json: o.Json = False) -> None:
+def runs(
+    store: o.Store = o.DEFAULT_STORE,
+    limit: Annotated[int | None, Option("--limit", min=1, metavar="N", help="List only the newest N.")] = None,
+    as_json: o.Json = False,
+) -> None:
     """List the stored runs, newest first."""
-    from ..stores.stored_runs import summaries
-    from .console import print_json, say
+    from ..stores.listing import summaries
 
-    rows = []
-    if "://" in store or Path(store).expanduser().exists():
-        with existing_store(store) as opened:
-            rows = summaries(opened)
+    rows = summaries(store, limit) if "://" in store or Path(store).expanduser().exists() else []
     if as_json:
+        from .console import print_json
+
         return print_json(rows)
     if not rows:
-        return say(f"There are no runs in {redact(store)}.")
-    width = max(6, *(len(row["thread"]) for row in rows))
-    say(f"{'THREAD':{width}}  GRAPH   STATUS      CALLS  UPDATED (UTC)     TASK")
-    for row in rows:
+        return print(visible(f"There are no runs in {redact(store)}."))
+    threads = [visible(row["thread"]).replace("\n", "\\n") for row in rows]
+    width = max(6, *map(len, threads))
+    lines = [f"{'THREAD':{width}}  GRAPH   STATUS      CALLS  UPDATED (UTC)     TASK"]
+    for thread, row in zip(threads, rows, strict=True):
         when, task = row["updated"][:16].replace("T", " "), one_line(row["task"], 50)
-        say(f"{row['thread']:{width}}  {row['graph']:6}  {row['status']:10}  {row['calls']:5}  {when:16}  {task}")
-    return None
+        lines.append(f"{thread:{width}}  {row['graph']:6}  {row['status']:10}  {row['calls']:5}  {when:16}  {task}")
+    return print(visible("\n".join(lines)))  # The console would take longer over many rows than reading them does.
 
 
 def show(

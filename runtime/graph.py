@@ -9,11 +9,12 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, aclosing, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer, Command, GraphOutput, StreamMode
 
 from ..core.errors import UsageError
@@ -23,7 +24,7 @@ from . import retries, waiting
 from .channels import TypedValue
 from .invocation import OVERRIDES, Algorithm, Invocation, Locking, lock_thread
 from .langgraph_private import (
-    SyncDurableGraph,
+    SyncDurable,
     calling_node,
     is_inside_a_node,
     is_retried_runnable,
@@ -64,8 +65,9 @@ class Builder(StateGraph[Any, Any, Any, Any]):
                 f"not {type(checkpointer).__name__}."
             )
         compiled = super().compile(checkpointer, **{**options, "name": options.get("name") or self.algorithm.name})
-        compiled.__class__ = Graph
-        return cast("Graph[Any, Any]", compiled)
+        graph: Graph[Any, Any] = Graph.__new__(Graph)
+        vars(graph).update(vars(compiled))
+        return graph
 
 
 class _Node(Runnable[Any, Any]):
@@ -114,7 +116,7 @@ class _Held:
         return self.run.running() if self.run else nullcontext()
 
 
-class Graph(SyncDurableGraph, Generic[In, Out]):
+class Graph(SyncDurable, CompiledStateGraph[Any, Any, Any, Any], Generic[In, Out]):
     """A compiled LangGraph graph, with the types of its input and its output."""
 
     builder: Builder

@@ -1,19 +1,19 @@
 """Everything that Forelook relies on and LangGraph does not promise.
 
 No other module uses a private name of LangGraph's. `tests/test_langgraph_private.py` has a test for each name here,
-which fails if its meaning changes.
+which fails if its meaning changes. `forelook runs` needs this module and must start at once, so LangChain and most of
+LangGraph are imported only by the functions that use them.
 """
 
+from __future__ import annotations
+
 import itertools
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from langchain_core.callbacks import BaseCallbackManager
-from langchain_core.runnables import RunnableConfig, ensure_config, patch_config
-from langchain_core.runnables.config import var_child_runnable_config
-from langgraph._internal._config import ensure_config as merge_with_ambient
 from langgraph._internal._constants import (
     CONFIG_KEY_CHECKPOINTER,
     CONFIG_KEY_REPLAY_STATE,
@@ -23,17 +23,28 @@ from langgraph._internal._constants import (
     CONFIG_KEY_TASK_ID,
     INTERRUPT,
 )
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
-from langgraph.graph import START
-from langgraph.graph.state import CompiledStateGraph
-from langgraph.pregel._messages import StreamMessagesHandler
+from langgraph.constants import START
+
+if TYPE_CHECKING:
+    import sqlite3
+
+    from langchain_core.runnables import RunnableConfig
+    from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+    from langgraph.graph.state import CompiledStateGraph
+
+    _Graph: TypeAlias = CompiledStateGraph[Any, Any, Any, Any]
+else:
+    _Graph = object
 
 COPY = "__copy__"
 """As `update_state`'s node, this copies a checkpoint without its pending writes."""
 
 
-class SyncDurableGraph(CompiledStateGraph[Any, Any, Any, Any]):
-    """A graph that stores each checkpoint before it goes on, unless it is given `durability="exit"`."""
+class SyncDurable(_Graph):
+    """Mixed in ahead of a compiled graph, which then stores each checkpoint before it goes on.
+
+    Only `durability="exit"` is left as it is.
+    """
 
     def _defaults(self, config: RunnableConfig, **options: Any) -> Any:
         # Passed as an option, "sync" would be inherited by graphs that tools run, and break those with no saver.
@@ -44,14 +55,24 @@ class SyncDurableGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     def effective(self, config: RunnableConfig) -> tuple[dict[str, Any], BaseCheckpointSaver[Any] | None]:
         """The `configurable` and the checkpointer that an invocation will use, with what a parent graph passes down."""
-        merged = merge_with_ambient(self.config, config)
-        saver = self._resolve_checkpointer(merged)
-        return merged["configurable"], saver if isinstance(saver, BaseCheckpointSaver) else None
+        merged = self._merged(config)
+        return merged["configurable"], _as_saver(self._resolve_checkpointer(merged))
 
     def addressed_by_update(self, config: RunnableConfig) -> tuple[dict[str, Any], BaseCheckpointSaver[Any]]:
         """The `configurable` and the checkpointer that `update_state` will use."""
-        merged = self._own_checkpoint_config(merge_with_ambient(self.config, config))
+        merged = self._own_checkpoint_config(self._merged(config))
         return merged["configurable"], self._state_checkpointer(config)
+
+    def _merged(self, config: RunnableConfig) -> RunnableConfig:
+        from langgraph._internal._config import ensure_config
+
+        return ensure_config(self.config, config)
+
+
+def _as_saver(saver: object) -> BaseCheckpointSaver[Any] | None:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+
+    return saver if isinstance(saver, BaseCheckpointSaver) else None
 
 
 def is_inside_a_node(configurable: Mapping[str, Any]) -> bool:
@@ -69,6 +90,8 @@ class CallingNode:
 
 def calling_node(configurable: Mapping[str, Any]) -> CallingNode | None:
     """A graph that is given a thread of its own inherits nothing, so the ambient config is asked too."""
+    from langchain_core.runnables.config import var_child_runnable_config
+
     for each in (configurable, (var_child_runnable_config.get() or {}).get("configurable", {})):
         if CONFIG_KEY_SCRATCHPAD in each and (info := getattr(each.get(CONFIG_KEY_RUNTIME), "execution_info", None)):
             return CallingNode(vars(each[CONFIG_KEY_SCRATCHPAD].get_null_resume), info.node_attempt)
@@ -104,8 +127,7 @@ def is_served(configurable: Mapping[str, Any]) -> bool:
 
 
 def saver_of_node(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
-    saver = config["configurable"].get(CONFIG_KEY_CHECKPOINTER)
-    return saver if isinstance(saver, BaseCheckpointSaver) else None
+    return _as_saver(config["configurable"].get(CONFIG_KEY_CHECKPOINTER))
 
 
 def graph_namespace(node_namespace: str) -> str:
@@ -121,6 +143,8 @@ def without_checkpoint(configurable: Mapping[str, Any]) -> dict[str, Any]:
 @contextmanager
 def _ambient(config: RunnableConfig) -> Iterator[None]:
     """Set the config that Runnables inherit. A graph merges it with any that it is given."""
+    from langchain_core.runnables.config import var_child_runnable_config
+
     token = var_child_runnable_config.set(config)
     try:
         yield
@@ -130,11 +154,17 @@ def _ambient(config: RunnableConfig) -> Iterator[None]:
 
 def no_inherited_saver() -> AbstractContextManager[None]:
     """Graphs that are run inside this block store nothing on the node's checkpointer."""
+    from langchain_core.runnables import ensure_config, patch_config
+
     return _ambient(patch_config(ensure_config(), configurable={CONFIG_KEY_CHECKPOINTER: None}))
 
 
 def no_message_stream() -> AbstractContextManager[None]:
     """Models inside this block do not stream for the sake of `stream_mode="messages"`, and so report their usage."""
+    from langchain_core.callbacks import BaseCallbackManager
+    from langchain_core.runnables import ensure_config
+    from langgraph.pregel._messages import StreamMessagesHandler
+
     config = ensure_config()
     if isinstance(callbacks := config.get("callbacks"), BaseCallbackManager):
         config["callbacks"] = callbacks = callbacks.copy()
@@ -149,6 +179,8 @@ def own_interrupts(place: int, answers: Sequence[Any]) -> AbstractContextManager
     LangGraph matches answers to questions, and checkpoints to inner graphs, by the order in which one node reaches
     them. Tools that run side by side have no fixed order, so each is given a count of its own, apart by its `place`.
     """
+    from langchain_core.runnables import ensure_config, patch_config
+
     config, newest = ensure_config(), list(answers[-1:])
 
     def newest_answer(consume: bool = False) -> Any:
@@ -165,18 +197,59 @@ def own_interrupts(place: int, answers: Sequence[Any]) -> AbstractContextManager
     return _ambient(patch_config(config, configurable=own))
 
 
-def runs_next(saved: CheckpointTuple, node: str) -> bool:
+class PlainCheckpoint(NamedTuple):
+    """The parts of a `CheckpointTuple` that are plain data. A message or any other object in them is None."""
+
+    checkpoint: dict[str, Any]
+    metadata: dict[str, Any]
+    pending_writes: list[tuple[str, str, Any]]
+
+
+Saved: TypeAlias = "CheckpointTuple | PlainCheckpoint"
+
+_LATEST = """
+SELECT thread_id, checkpoint_id, type, checkpoint, metadata FROM (
+    SELECT thread_id, checkpoint_ns, max(checkpoint_id) AS checkpoint_id FROM checkpoints WHERE checkpoint_ns = ''
+    GROUP BY thread_id ORDER BY 3 DESC LIMIT -1
+) CROSS JOIN checkpoints USING (thread_id, checkpoint_ns, checkpoint_id) ORDER BY 2 DESC
+"""
+_WRITES = """
+SELECT task_id, channel, type, value FROM writes WHERE thread_id = ? AND checkpoint_ns = '' AND checkpoint_id = ?
+"""
+
+
+def latest_in_sqlite(connection: sqlite3.Connection) -> Iterator[tuple[str, PlainCheckpoint | None]]:
+    """Each thread in `SqliteSaver`'s tables, newest first, with its latest checkpoint if that can be read here."""
+    import ormsgpack
+
+    def load(kind: str, data: bytes) -> Any:
+        if kind not in ("msgpack", "null"):
+            raise ValueError(kind)
+        return ormsgpack.unpackb(data, ext_hook=lambda *_: None, option=ormsgpack.OPT_NON_STR_KEYS) if data else None
+
+    for thread, newest, kind, checkpoint, metadata in connection.execute(_LATEST):
+        try:
+            writes = [
+                (*names, load(form, value)) for *names, form, value in connection.execute(_WRITES, [thread, newest])
+            ]
+            saved = PlainCheckpoint(load(kind, checkpoint), json.loads(metadata), writes)
+        except (TypeError, ValueError):
+            saved = None
+        yield thread, saved if saved and isinstance(saved.checkpoint, dict) else None
+
+
+def runs_next(saved: Saved, node: str) -> bool:
     """Whether a node, or `START`, is the one to run after this checkpoint."""
     return (node if node == START else f"branch:to:{node}") in saved.checkpoint["channel_values"]
 
 
-def pending_input(saved: CheckpointTuple) -> Mapping[str, Any]:
+def pending_input(saved: Saved) -> Mapping[str, Any]:
     """The state's plain values, or the graph's input if that has not been applied yet."""
     values: Mapping[str, Any] = saved.checkpoint["channel_values"]
     return values.get(START, values)  # type: ignore[no-any-return]
 
 
-def is_interrupted(saved: CheckpointTuple) -> bool:
+def is_interrupted(saved: Saved) -> bool:
     return any(channel == INTERRUPT for _, channel, _ in saved.pending_writes or ())
 
 

@@ -8,17 +8,18 @@ LangGraph ignores writes that belong to no task, and a fork starts from a new ch
 
 import uuid
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple
-from langgraph.runtime import ExecutionInfo
 from typing_extensions import TypedDict
 
 from ..core.budget import Bill
 from ..core.stored_values import cannot_store
-from .langgraph_private import graph_namespace, saver_of_node
+from .langgraph_private import Saved, graph_namespace, saver_of_node
 from .waiting import Call
+
+if TYPE_CHECKING:  # `forelook runs` reads receipts, and must not wait for these.
+    from langchain_core.runnables import RunnableConfig
+    from langgraph.runtime import ExecutionInfo
 
 _CHANNEL = "forelook:receipt"
 _NAMESPACE = uuid.UUID("5f0b7f0e-3c0b-4d0c-9a57-6f72656c6f6b")
@@ -31,7 +32,7 @@ class Receipt(TypedDict, total=False):
     seconds: float
 
 
-def receipts_in(saved: CheckpointTuple | None) -> Iterable[Receipt]:
+def receipts_in(saved: "Saved | None") -> Iterable[Receipt]:
     return (value for _, channel, value in (saved and saved.pending_writes) or () if channel == _CHANNEL)
 
 
@@ -45,7 +46,7 @@ def records_a_result(writes: Iterable[tuple[str, Any]]) -> bool:
     return any(channel == _CHANNEL and ("result" in value or "bill" in value) for channel, value in writes)
 
 
-def holds_work(saved: CheckpointTuple) -> bool:
+def holds_work(saved: Saved) -> bool:
     """Whether a checkpoint has any receipt but those of a tool that paused for a person and will start again."""
     keys = {receipt["key"] for receipt in receipts_in(saved)}
     paused = {key for key in keys if "#paused" in key}
@@ -55,7 +56,7 @@ def holds_work(saved: CheckpointTuple) -> bool:
 class Receipts:
     """The receipts of one execution of one node. With no checkpointer nothing is kept."""
 
-    def __init__(self, config: RunnableConfig, node: ExecutionInfo) -> None:
+    def __init__(self, config: "RunnableConfig", node: "ExecutionInfo") -> None:
         self.found: dict[str, Receipt] = {}
         self._saver = saver_of_node(config)
         self._checkpoint: RunnableConfig = {

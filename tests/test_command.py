@@ -247,6 +247,28 @@ def test_help_imports_nothing_slow():
     assert not re.search(r"langgraph|langchain|pydantic|openai", listed.stderr)
 
 
+def test_runs_are_listed_without_importing_langchain():
+    forelook("search", "first", "--thread", "a", "--depth", 1)
+    forelook("search", "second", "--thread", "b", "--max-calls", 4)
+    listed = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], "runs"], capture_output=True, text=True)
+    assert re.search(r"b +lats +budget +4 .* second\na +lats +depth +4 .* first", listed.stdout)
+    assert not re.search(r"langgraph.graph|langchain", listed.stderr)
+    assert [row["thread"] for row in forelook("runs", "--limit", 1, "--json").json] == ["b"]
+    assert forelook("runs", "--limit", 0).code == 2
+
+
+def test_a_damaged_run_is_listed_with_the_reason_and_a_damaged_store_is_named(tmp_path):
+    for thread in "abc":
+        forelook("search", "t", "--thread", thread, "--depth", 1)
+    with open_store(".forelook/runs.db") as store, store.cursor() as cursor:
+        cursor.execute("UPDATE checkpoints SET checkpoint = x'85c1' WHERE thread_id = 'b'")
+    rows = forelook("runs", "--json").json
+    assert [row["status"] for row in rows] == ["depth", "unreadable", "depth"]
+    assert "corrupt" in rows[1]["task"]
+    (tmp_path / "notes.txt").write_text("my notes " * 100)
+    assert "not a SQLite database" in forelook("runs", "--store", tmp_path / "notes.txt").err
+
+
 def test_a_run_that_dies_just_as_it_is_given_more_still_resumes():
     forelook("search", "t", "--thread", "t", "--max-calls", 4)
     forelook("resume", "t", "--max-calls", 50)

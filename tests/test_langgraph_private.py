@@ -6,6 +6,7 @@ import threading
 import pytest
 from langchain_core.runnables import Runnable
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import get_runtime
@@ -27,8 +28,9 @@ def graph_of(node, saver=None):
 
 
 def durable(graph):
-    graph.__class__ = private.SyncDurableGraph
-    return graph
+    mixed = object.__new__(type("Durable", (private.SyncDurable, type(graph)), {}))
+    vars(mixed).update(vars(graph))
+    return mixed
 
 
 def test_no_other_module_uses_a_private_name():
@@ -109,6 +111,17 @@ def test_a_checkpoint_tells_what_runs_next_and_what_waits():
     ]
     assert facts == [(True, False, False), (False, True, True)]
     assert private.pending_input(given)["said"] == private.pending_input(paused)["said"] == "hello"
+
+
+def test_the_latest_checkpoints_are_read_from_sqlite_as_the_saver_reads_them(tmp_path):
+    with SqliteSaver.from_conn_string(str(tmp_path / "runs.db")) as saver:
+        graph_of(graph_of(lambda state: None), saver).invoke({"said": "hello"}, on("ended"))
+        graph_of(lambda state: interrupt("?"), saver).invoke({"said": "hello"}, on("paused"))
+        latest = dict(private.latest_in_sqlite(saver.conn))
+        assert list(latest) == ["paused", "ended"]
+        for thread, plain in latest.items():
+            assert plain[:2] == saver.get_tuple(on(thread))[1:3]
+            assert private.is_interrupted(plain) == (thread == "paused")
 
 
 def test_a_copy_of_an_answered_pause_takes_a_new_answer_and_an_address_can_lose_its_checkpoint():

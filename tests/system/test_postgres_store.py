@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from forelook import Beam, StoreError, ThreadBusyError, UsageError, create_lats, open_store
+from support.command import forelook
 from support.graphs import both_ways, invoke, letters, on
 from support.odd_values import OddValues, new_thread
 from support.pgbouncer import pgbouncer
@@ -53,6 +54,13 @@ def test_a_thread_that_postgres_cannot_hold_is_named(store, name):
     with pytest.raises(UsageError, match="thread's name"):
         quick(store).invoke("t", on(name))
     assert quick(store).invoke("t", new_thread())["answer"] == "a"
+
+
+def test_the_newest_runs_are_listed(postgres, store):
+    quick(store).invoke("ended", new_thread())
+    quick(store).invoke("stopped", new_thread(), interrupt_before=["score"])
+    rows = forelook("runs", "--store", postgres[0], "--limit", 2, "--json").json
+    assert [(row["task"], row["status"]) for row in rows] == [("stopped", "unfinished"), ("ended", "depth")]
 
 
 @both_ways

@@ -6,6 +6,7 @@ Steps change their form a block at a time, so that most prompts begin as the one
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..core.predictions import is_foreseen
 from ..core.step import Step, action_text
 from ..core.text import one_line, quoted
 from ..models.reply import estimate_tokens
@@ -65,7 +66,8 @@ def looking_back(prompts: Prompts, step: Step, reflect: str, remembered: bool) -
     """What the model is told about how a step's predictions fared."""
     if reflect == "inline" and remembered and step["predictions"]:
         return quoting.confrontation(prompts, step["predictions"], step.get("outcome"), native="call_id" in step)
-    unforeseen = prompts("unforeseen", outcome=step["outcome"]) if step.get("foreseen") is False else ""
+    was_unnamed = step.get("foreseen") is False and is_foreseen(step["predictions"], step["outcome"]) is False
+    unforeseen = prompts("unforeseen", outcome=step["outcome"]) if was_unnamed else ""
     reflection = quoted("reflection", step["reflection"]) if reflect == "model" and step["reflection"] else ""
     return paragraphs(unforeseen, reflection)
 

@@ -7,6 +7,7 @@ from typing import Any
 from ..core.records import Action
 from ..core.text import one_line
 from .console import err, note, styled
+from .preview import preview_lines
 from .views import score_of
 
 
@@ -31,6 +32,9 @@ def _read(prompt: str) -> str:
 
 def _approval(question: dict[str, Any]) -> dict[str, Any]:
     note(styled("The agent wants to run ", (str(Action(question["tool"], question["args"])), "bold")))
+    if "preview" in question:
+        for line in preview_lines(question["preview"], question["args"].get("expect_rows")):
+            note(line)
     while True:
         answer = _read("Run it? (y)es, (n)o, (e)dit: ").lower()
         if answer in ("y", "yes", "approve"):
@@ -38,13 +42,24 @@ def _approval(question: dict[str, Any]) -> dict[str, Any]:
         if answer in ("n", "no", "reject"):
             return {"decision": "reject"}
         if answer in ("e", "edit"):
-            only = next(iter(question["args"])) if len(question["args"]) == 1 else None
-            typed = _read(f"New {only}: " if only else "New arguments, as a JSON object: ")
-            try:
-                args = json.loads(typed)
-            except ValueError:
-                args = None
-            return {"decision": "edit", "args": args if isinstance(args, dict) or not only else {only: typed}}
+            return {"decision": "edit", "args": _edited(question["args"])}
+
+
+def _edited(old: dict[str, Any]) -> Any:
+    """A new SQL statement keeps the agent's count of rows, unless the person gives another."""
+    has_count = old.keys() == {"query", "expect_rows"}
+    only = "query" if has_count else next(iter(old)) if len(old) == 1 else None
+    typed = _read(f"New {only}: " if only else "New arguments, as a JSON object: ")
+    try:
+        args = json.loads(typed)
+    except ValueError:
+        args = None
+    if isinstance(args, dict) or not only:
+        return args
+    if has_count and old["expect_rows"] is not None:
+        count = _read(f"Rows that it should change [{old['expect_rows']}]: ")
+        return {only: typed, "expect_rows": int(count) if count.isdecimal() else count or old["expect_rows"]}
+    return {only: typed}
 
 
 def _review(question: dict[str, Any]) -> dict[str, Any]:

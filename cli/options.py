@@ -37,6 +37,12 @@ Checker = Annotated[
     str | None, Option("--checker", metavar="MODULE:NAME", help="Your test of an answer, (Attempt) -> bool or Verdict.")
 ]
 Database = Annotated[str | None, Option("--db", metavar="FILE|URL", help="A SQLite file or a Postgres URL to query.")]
+Tables = Annotated[
+    list[str] | None,
+    Option("--tables", metavar="NAME,NAME", help="The only tables and views of --db that may be used."),
+]
+Notes = Annotated[str | None, Option("--notes", metavar="TEXT", help="What the model should know about --db's data.")]
+NoSamples = Annotated[bool, Option("--no-samples", help="Show the model no sample values with --db's tables.")]
 Tools = Annotated[
     str | None, Option("--tools", metavar="MODULE:NAME", help="A tool, a list of tools or an environment.")
 ]

@@ -23,6 +23,9 @@ def search(
     file: o.TaskFile = None,
     steps: Annotated[bool, Option("--steps", help="Each candidate is one more step, not a whole answer.")] = False,
     db: o.Database = None,
+    tables: o.Tables = None,
+    notes: o.Notes = None,
+    no_samples: o.NoSamples = False,
     judge: Annotated[
         list[str] | None, Option(metavar="MODEL|MODULE:NAME", help="A model or your function. Repeat it for a panel.")
     ] = None,
@@ -64,7 +67,13 @@ def act(
     task: o.Task = None,
     file: o.TaskFile = None,
     db: o.Database = None,
+    tables: o.Tables = None,
+    notes: o.Notes = None,
+    no_samples: o.NoSamples = False,
     allow_writes: Annotated[bool, Option("--allow-writes", help="Let the agent change the database.")] = False,
+    require_expect_rows: Annotated[
+        bool, Option("--require-expect-rows", help="Refuse a write that does not say how many rows it will change.")
+    ] = False,
     shell: Annotated[bool, Option("--shell", help="Give the agent a sandboxed shell.")] = False,
     folder: Annotated[Path | None, Option(metavar="DIR", help="A folder that the shell may read.")] = None,
     tools: o.Tools = None,

@@ -46,6 +46,11 @@ _PROVIDER_PACKAGES = (
     "openai",
     "together",
 )
+_GOES_WITH = {
+    **dict.fromkeys(("allow_writes", "tables", "notes", "no_samples"), "db"),
+    "require_expect_rows": "allow_writes",
+    "folder": "shell",
+}
 _MAY_HOLD_SECRETS = ("base_url", "db")
 
 
@@ -129,13 +134,29 @@ def build_budget(given: Mapping[str, Any]) -> Budget:
     return Budget(*(given.get(f"max_{limit}") for limit in ("calls", "tokens", "cost", "seconds")), prices=prices)  # type: ignore[misc]
 
 
-def build_environment(command: Mapping[str, Any]) -> Environment:
-    for option, needs in (("allow_writes", "db"), ("folder", "shell")):
+def _check_companions(command: Mapping[str, Any]) -> None:
+    for option, needs in _GOES_WITH.items():
         if command.get(option) and not command.get(needs):
             raise UsageError(f"{flag(option)} goes with {flag(needs)}.")
+
+
+def _database(command: Mapping[str, Any]) -> Database:
+    listed = command.get("tables")
+    return Database(
+        command["db"],
+        writes=command.get("allow_writes", False),
+        require_expect_rows=command.get("require_expect_rows", False),
+        tables=[name.strip() for names in listed for name in names.split(",") if name.strip()] if listed else None,
+        samples=not command.get("no_samples"),
+        notes=command.get("notes"),
+    )
+
+
+def build_environment(command: Mapping[str, Any]) -> Environment:
+    _check_companions(command)
     parts: list[Environment] = []
     if command.get("db") is not None:
-        parts.append(Database(command["db"], writes=command.get("allow_writes", False)))
+        parts.append(_database(command))
     if command.get("shell"):
         parts.append(Shell(folder=command.get("folder")))
     if command.get("tools") is not None:
@@ -177,7 +198,8 @@ def build_graph(command: Command) -> Graph[Any, Any]:
         judges = [model_judge(main, rubric=command["rubric"])]
     if command["steps"] and "db" in command:
         raise UsageError("Choose one of --steps and --db.")
-    env = Database(command["db"]) if "db" in command else Steps() if command["steps"] else None
+    _check_companions(command)
+    env = _database(command) if "db" in command else Steps() if command["steps"] else None
     for_code = _searches_for_code(command)
     options = {"strategy": _strategy(command, "adaptive" if for_code else "beam"), "env": env}
     options |= {"proposals": "sample" if main._is_small or for_code else "list", **settings(SearchSettings)}

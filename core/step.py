@@ -25,6 +25,7 @@ class Step(TypedDict, total=False):
     repeats: int
     answer: str
     approval: str
+    preview: dict[str, Any]
     calls: int
     outcome: str
     foreseen: bool

@@ -37,6 +37,18 @@ class Environment(ABC):
         """Which kind an observation is, for checking predictions: "ok", "empty" or "error"."""
         return outcome_of(observation)
 
+    def _refutes(self, observation: str) -> bool:
+        """Whether an observation says that a prediction in the action's own arguments was checked and was wrong."""
+        return False
+
+    def _preview(self, snapshot: Any, action: Action) -> dict[str, Any] | None:
+        """JSON data on what an action would do, for the person who is asked to approve it. This changes nothing."""
+        return None
+
+    def _held_to(self, preview: dict[str, Any], action: Action) -> Action:
+        """An approved action, in a form that fails if it would no longer do what the person was shown."""
+        return action
+
     def changed(self, before: Any, after: Any) -> bool:
         """Whether a step had an effect that its observation may not show. An agent that has none is stuck."""
         return bool(before != after)

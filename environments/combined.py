@@ -36,5 +36,9 @@ class Combined(JobEnvironment):
         part = self._parts[self._owner[tool]] if tool in self._owner else self
         return part.owner_of(tool) if part is not self and isinstance(part, JobEnvironment) else part
 
+    def _preview(self, snapshot: Any, action: Action) -> dict[str, Any] | None:
+        at = self._owner[action.tool]
+        return self._parts[at]._preview(snapshot[at], action)
+
     def changed(self, before: Any, after: Any) -> bool:
         return any(part.changed(*pair) for part, *pair in zip(self._parts, before, after, strict=True))

@@ -2,22 +2,23 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from ..core.errors import UsageError
-from ..core.records import Action, Outcome, ToolSpec
-from .base import Environment
+from ..core.records import Action, Outcome
 from .sql.console import Console
 from .sql.engine import Engine
+from .sql.environment import SqlEnvironment
 from .sql.postgres.server import Postgres
 from .sql.results import Limits
 from .sql.schema.overview import Overview
-from .sql.schema.tables import UnknownName, note_places
+from .sql.schema.tables import UnknownName, find, note_places
 from .sql.sqlite.file import SqliteFile
 from .sql.sqlite.scratch import Scratch, freeze
-from .sql.statements import is_read, unfenced
+from .sql.statements import is_read
 
 _MAX_SECONDS = 86_400
 _NOTE_CHARS = 3_000
@@ -46,13 +47,37 @@ def _check_notes(notes: object) -> None:
         raise UsageError(f"A text in notes may have {_NOTE_CHARS:,} characters. Split it by table and column.")
 
 
-class Database(Environment):
+def _check_tables(tables: object) -> None:
+    is_list = isinstance(tables, Collection) and not isinstance(tables, str | Mapping) and len(tables) > 0
+    if tables is not None and not (is_list and all(isinstance(name, str) for name in tables)):  # type: ignore[attr-defined]
+        raise UsageError(f'tables takes a list of one or more names, such as ["orders"], not {tables!r}.')
+
+
+def _overview(source: str, limits: Limits, plain: Overview, tables: Collection[str] | None, notes: object) -> Overview:
+    """The overview with the app's names looked up, so that a misspelt one is found before any run."""
+    if tables is None and not isinstance(notes, Mapping):
+        return plain
+    with _open(source, limits, scratch=False).catalog(None) as catalog:
+        known = catalog.tables()
+    option = "tables"
+    try:
+        only = None if tables is None else frozenset(find(known, name).id for name in tables)
+        option = "notes"
+        return replace(plain, only=only, notes=note_places(known, notes) if isinstance(notes, Mapping) else {})
+    except UnknownName as unknown:
+        raise UsageError(f"In {option}, {unknown}") from None
+
+
+class Database(SqlEnvironment):
     """A SQLite file or a Postgres URL, with the tool `sql(query)`. It is read-only unless told otherwise.
 
     `writes=True` commits each statement to the database. `scratch=True` sends writes to a private copy of a SQLite
-    file instead, which a search can branch. `timeout` is in seconds. With `schema=False` a task starts with the
-    tables' names but not their columns, and with `samples=False` it is shown none of their values. `notes` explains
-    the data: one text, or a text for each "table" or "table.column".
+    file instead, which a search can branch. The tool is then `sql(query, expect_rows=None)`: a write that changes
+    another number of rows is rolled back, and `require_expect_rows=True` refuses a write that gives no number.
+
+    `tables` names the only tables and views that can be used. `notes` explains the data: one text, or a text for each
+    "table" or "table.column". With `schema=False` a task starts with the tables' names but not their columns, and with
+    `samples=False` it is shown none of their values. `timeout` is in seconds.
     """
 
     def __init__(
@@ -61,6 +86,8 @@ class Database(Environment):
         *,
         writes: bool = False,
         scratch: bool = False,
+        require_expect_rows: bool = False,
+        tables: Collection[str] | None = None,
         schema: bool = True,
         samples: bool = True,
         notes: str | Mapping[str, str] | None = None,
@@ -69,8 +96,8 @@ class Database(Environment):
     ) -> None:
         if not isinstance(source, str | os.PathLike):
             raise UsageError(f"Database takes a SQLite file's path or a Postgres URL, not a {type(source).__name__}.")
-        if not all(isinstance(switch, bool) for switch in (writes, scratch, schema, samples)):
-            raise UsageError("writes, scratch, schema and samples must each be True or False.")
+        if not all(isinstance(switch, bool) for switch in (writes, scratch, require_expect_rows, schema, samples)):
+            raise UsageError("writes, scratch, require_expect_rows, schema and samples must each be True or False.")
         if writes and scratch:
             raise UsageError("Pass writes=True to change the database or scratch=True to change a copy, not both.")
         if not isinstance(max_rows, int) or max_rows < 1:
@@ -78,28 +105,19 @@ class Database(Environment):
         if not isinstance(timeout, int | float) or not 0 < timeout <= _MAX_SECONDS:
             raise UsageError(f"timeout must be above 0 and at most {_MAX_SECONDS} seconds, not {timeout!r}.")
         _check_notes(notes)
-        engine, places = _open(os.fsdecode(source), Limits(max_rows, timeout), scratch=scratch), {}
-        if notes and isinstance(notes, Mapping):
-            with engine.catalog(engine.start()) as catalog:
-                try:
-                    places = note_places(catalog.tables(), notes)
-                except UnknownName as unknown:
-                    raise UsageError(f"In notes, {unknown}") from None
-        self._console = Console(engine, Overview(schema, samples, None, places), writes or scratch)
+        _check_tables(tables)
+        if require_expect_rows and not (writes or scratch):
+            raise UsageError("require_expect_rows is for a database that can be changed. Pass writes or scratch too.")
+        source, limits = os.fsdecode(source), Limits(max_rows, timeout)
+        overview = _overview(source, limits, Overview(schema, samples), tables, notes)
+        engine = _open(source, replace(limits, tables=overview.only), scratch=scratch)
+        self._console = Console(engine, overview, writes or scratch, require_expect_rows)
         self._notes = f"Notes: {notes.strip()}" if isinstance(notes, str) and notes.strip() else ""
         self.can_branch = not writes
-        access = "It may read or write." if writes or scratch else "The database is read-only."
-        description = f"Run one {engine.dialect} statement and see up to {max_rows} rows. {access}"
-        self.tools = (ToolSpec.taking("sql", "query", description),)
+        self.tools = (self._console.tool(max_rows),)
 
     def reset(self, task: str) -> Outcome:
         return self._console.open(task, self._notes)
 
-    def step(self, snapshot: Any, action: Action) -> Outcome:
-        return self._console.run(snapshot, unfenced(action.text))
-
-    def _outcome_of(self, observation: str) -> str:
-        return "empty" if observation.endswith("(0 rows)") else super()._outcome_of(observation)
-
     def safe_to_repeat(self, action: Action) -> bool:
-        return self.can_branch or is_read(unfenced(action.text))
+        return self.can_branch or is_read(self._arguments(action)[0])

@@ -9,6 +9,7 @@ from ..core.records import Action, Outcome, ToolSpec
 from ..core.text import one_line
 from ..models import schemas
 from ..models.replies import Unreadable, read_json
+from ..runtime.jobs import call_function
 from .arguments import Arguments, BadAction
 from .base import Environment
 from .combined import Combined
@@ -57,6 +58,19 @@ class World:
 
     def outcome_of(self, action: Action, observation: str) -> str:
         return self.owner_of(action.tool)._outcome_of(observation)
+
+    def refutes(self, action: Action, observation: str) -> bool:
+        return self.owner_of(action.tool)._refutes(observation)
+
+    async def preview(self, snapshot: Any, action: Action) -> dict[str, Any] | None:
+        """What an action would do, where its environment can tell."""
+        if action.tool == FINISH.name or self.is_independent(action) or self.mistake_in(action):
+            return None
+        found = await call_function("preview", self.env._preview, snapshot, self.checked(action), read=lambda got: got)
+        return dict(found) if found else None
+
+    def held_to(self, preview: dict[str, Any] | None, action: Action) -> Action:
+        return self.owner_of(action.tool)._held_to(preview, action) if preview else action
 
     def checked(self, action: Action) -> Action:
         """The action as its tool takes it. Raises `BadAction`."""

@@ -22,6 +22,7 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 # For `benchmarks`. At the end, so that the checkout's folders shadow no installed package.
 sys.path.append(str(Path(__file__).parents[1]))
+pytest.register_assert_rewrite("support.writes")
 
 
 @pytest.fixture(scope="session")

@@ -128,6 +128,35 @@ def test_the_command_asks_before_an_approved_tool_runs(server, typed, observed):
     assert observed in forelook("resume", "t", "--json", stdin=typed).json["steps"][1]["observation"]
 
 
+@pytest.mark.parametrize(
+    ("typed", "observed"),
+    [(b"y\n", "would change 2 rows, not the 1 expected"), (b"e\nDELETE FROM orders\n10\n", "Done: 10 rows changed.")],
+)
+def test_the_command_shows_what_a_write_would_do(server, typed, observed):
+    forelook("sample-db", "shop.db")
+    write = use("sql", query="UPDATE teas SET stock = 0, name = char(27) || '[2J' WHERE kind = 'green'", expect_rows=1)
+    script(server, write, answer("done"))
+    paused = forelook("act", "t", "--db", "shop.db", "--allow-writes", "--approve", "sql", "--thread", "t")
+    ran = forelook("resume", "t", "--json", stdin=typed)
+    for shown in (paused.err, ran.err):
+        assert "It would change 2 rows in teas." in shown
+        assert 'before  id=1, name="Longjing", kind="green", stock=40' in shown
+        assert r'after   id=1, name="\u001b[2J", kind="green", stock=0' in shown
+        assert "The agent expects 1" in shown
+    assert observed in ran.json["steps"][0]["observation"]
+
+
+def test_the_options_of_a_database_reach_it(server):
+    forelook("sample-db", "shop.db")
+    script(server, use("sql", query="SELECT * FROM orders"), use("sql", query="UPDATE teas SET stock = 0"), answer("x"))
+    options = ["--tables", "teas", "--notes", "In euros.", "--no-samples", "--allow-writes", "--require-expect-rows"]
+    steps = forelook("act", "t", "--db", "shop.db", *options, "--json").json["steps"]
+    assert "no such table: orders" in steps[0]["observation"]
+    assert "needs expect_rows" in steps[1]["observation"]
+    assert "In euros." in str(server.requests[0])
+    assert "oolong" not in str(server.requests[0])
+
+
 def test_a_person_reviews_each_level():
     typed = b"drop 0\nscore 1 0\nadd my own idea\n\nscore 4 10\n\n"
     output = forelook("search", "t", "--review", "--json", stdin=typed).json
@@ -169,6 +198,8 @@ def test_escapes_and_markup_from_a_model_are_shown_as_text(server):
         (["search", "t", "--base-url", "localhost:8000"], "should look like"),
         (["act", "t", "--db", "missing.db"], "missing.db"),
         (["act", "t", "--tools", "mine:send", "--approve", "sned"], "sned"),
+        (["search", "t", "--tables", "teas"], "--tables goes with --db"),
+        (["act", "t", "--db", "a.db", "--require-expect-rows"], "goes with --allow-writes"),
         (["resume", "t"], "no store"),
         (["sample-db", "mine.py"], "exists"),
     ],

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 
 import pytest
 
@@ -45,6 +46,24 @@ def test_gold_statements_pass_and_doing_nothing_does_not(dev):
     writes = [(case, raw["label"][0]) for case, raw in dev if "answer_md5" in raw]
     assert [grade(case, gold) for case, gold in writes] == [1] * 40
     assert [grade(case, answer=gold) for case, gold in writes] == [0] * 40
+
+
+def test_gold_writes_pass_with_their_count_and_are_stopped_without_their_where(dev):
+    stopped, same_count = 0, 0
+    for case, gold in ((case, raw["label"][0]) for case, raw in dev if "answer_md5" in raw):
+        start, count = play(case).snapshot, int(play(case, gold).observation.split()[1])
+        right = case.env.step(start, Action("sql", {"query": gold, "expect_rows": count}))
+        assert case.grade(Attempt(case.task, snapshot=right.snapshot)) == 1
+        if not gold.upper().startswith("INSERT"):
+            careless = re.split(r"(?i)\sWHERE\s", gold)[0]
+            outcome = case.env.step(start, Action("sql", {"query": careless, "expect_rows": count}))
+            if play(case, careless).observation == right.observation:
+                same_count += 1
+            else:
+                assert "rolled back" in outcome.observation
+                assert outcome.snapshot == start
+                stopped += 1
+    assert (stopped, same_count) == (20, 0)
 
 
 def test_labels_pass_and_wrong_answers_do_not(dev):

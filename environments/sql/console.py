@@ -1,14 +1,23 @@
 """The tool `sql`: from what an agent wrote to what it observes."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ...core.records import Outcome
+from ...core.records import Action, Outcome, ToolSpec
 from ...core.text import one_line, storable
 from .engine import Engine
-from .results import ROOM, QueryError
+from .results import ROOM, QueryError, SharedLimitError
 from .schema.overview import Overview, asks_about_tables
-from .statements import first_word, is_read
+from .statements import Statement, first_word, is_read, unfenced
+
+_EXPECT_ROWS = {"type": ["integer", "null"], "minimum": 0}
+_second_tries = threading.Lock()
+
+
+def arguments_of(action: Action) -> tuple[str, int | None]:
+    """The statement, and the number of rows that the agent expects it to change."""
+    return unfenced(action.args.get("query", action.text)), action.args.get("expect_rows")
 
 
 @dataclass(frozen=True)
@@ -16,6 +25,20 @@ class Console:
     engine: Engine
     overview: Overview
     writable: bool
+    needs_count: bool = False
+
+    def tool(self, max_rows: int) -> ToolSpec:
+        runs = f"Run one {self.engine.dialect} statement and see up to {max_rows} rows."
+        if not self.writable:
+            return ToolSpec.taking("sql", "query", f"{runs} The database is read-only.")
+        tool = ToolSpec.taking(
+            "sql",
+            "query",
+            f"{runs} It may read or write. With every write, give expect_rows: the number of rows that the task should "
+            "change, leaving out cascades and triggers. If the real number differs, the write is rolled back.",
+        )
+        properties = {**tool.parameters["properties"], "expect_rows": _EXPECT_ROWS}
+        return replace(tool, parameters={**tool.parameters, "properties": properties})
 
     def open(self, task: str, notes: str = "") -> Outcome:
         snapshot = self.engine.start()
@@ -23,16 +46,35 @@ class Console:
             tables = self.overview.opening(catalog, task, ROOM - len(notes))
         return Outcome(f"A {self.engine.dialect} database. {tables}\n{notes}".rstrip(), snapshot)
 
-    def run(self, snapshot: Any, query: str) -> Outcome:
+    def run(self, snapshot: Any, query: str, expect_rows: int | None = None) -> Outcome:
         """Run one statement. A failed one is an observation, and leaves the snapshot as it was."""
         try:
-            if "\0" in query or storable(query) != query:
-                raise QueryError("the statement holds a NUL character or is not valid Unicode")
-            if not first_word(query):
-                raise QueryError("there is no statement to run")
+            statement = self._statement(query, expect_rows)
             if asks_about_tables(query):
                 with self.engine.catalog(snapshot) as catalog:
                     return Outcome(self.overview.answer(catalog, query), snapshot)
-            return Outcome(*self.engine.run(snapshot, query, write=self.writable and not is_read(query)))
+            try:
+                return Outcome(*self.engine.run(snapshot, statement))
+            except SharedLimitError:
+                with _second_tries:
+                    return Outcome(*self.engine.run(snapshot, statement))
         except QueryError as error:
             return Outcome(f"Error: {one_line(str(error), 600)}", snapshot)
+
+    def preview(self, snapshot: Any, query: str, expect_rows: int | None) -> dict[str, Any] | None:
+        """What a write would do, or the error that it would bring."""
+        try:
+            is_write = self._statement(query, expect_rows).write and not asks_about_tables(query)
+            return self.engine.preview(snapshot, query) if is_write else None
+        except QueryError as error:
+            return {"error": one_line(str(error), 600)}
+
+    def _statement(self, query: str, expect_rows: int | None) -> Statement:
+        if "\0" in query or storable(query) != query:
+            raise QueryError("the statement holds a NUL character or is not valid Unicode")
+        if not first_word(query):
+            raise QueryError("there is no statement to run")
+        write = self.writable and not is_read(query)
+        if write and expect_rows is None and self.needs_count:
+            raise QueryError("a write needs expect_rows, the number of rows that it should change. It was not run.")
+        return Statement(query, write, expect_rows if write else None)

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from .schema.tables import Catalog
+from .statements import Statement
 
 
 class Engine(Protocol):
@@ -15,5 +16,8 @@ class Engine(Protocol):
     def catalog(self, snapshot: Any) -> AbstractContextManager[Catalog]:
         """The structure of the database at a snapshot."""
 
-    def run(self, snapshot: Any, query: str, *, write: bool) -> tuple[str, Any]:
-        """The observation and the next snapshot."""
+    def run(self, snapshot: Any, statement: Statement) -> tuple[str, Any]:
+        """The observation and the next snapshot. Raises `QueryError`, having changed nothing."""
+
+    def preview(self, snapshot: Any, query: str) -> dict[str, Any] | None:
+        """What a write would do, found by running it and rolling it back. None if that cannot be done safely."""

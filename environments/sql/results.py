@@ -6,16 +6,22 @@ from dataclasses import dataclass
 
 from ...core.limits import OBSERVATION_CHARS
 from ...core.text import to_json
+from .schema.tables import TableId
 
 CELL_CHARS = 1_000
 ROOM = OBSERVATION_CHARS - 300
 _BLOB_BYTES = 32
+OFF_LIMITS = "only the rows of the listed tables can be used here. SHOW TABLES and DESCRIBE name tell you about them."
 
 
 @dataclass(frozen=True)
 class Limits:
     rows: int
     seconds: float
+    tables: frozenset[TableId] | None = None
+    """The only tables and views that a statement may name."""
+    quoted_texts: bool = False
+    """Whether SQLite may take a double-quoted word that names nothing for a text."""
 
     @property
     def too_slow(self) -> str:
@@ -30,7 +36,11 @@ class QueryError(Exception):
     """A statement failed and changed nothing. The message is for the agent."""
 
 
-def _cell(value: object, limit: int) -> str:
+class SharedLimitError(QueryError):
+    """A statement was stopped by a limit that others counted against too, so it may work on its own."""
+
+
+def show_cell(value: object, limit: int) -> str:
     if value is None:
         return "NULL"
     if isinstance(value, bytes):
@@ -44,7 +54,7 @@ def _cell(value: object, limit: int) -> str:
 
 def _line(cells: Sequence[object], room: int) -> str:
     limit = min(CELL_CHARS, max(40, room // max(1, len(cells))))
-    line = ", ".join(_cell(cell, limit) for cell in cells)
+    line = ", ".join(show_cell(cell, limit) for cell in cells)
     return line if len(line) <= room else line[: room - 20] + "… (clipped)"
 
 
@@ -56,15 +66,10 @@ def show_rows(columns: Sequence[str], rows: Iterable[Sequence[object]], max_rows
         line = _line(row, ROOM // 2)
         size += len(line) + 1
         if len(lines) > max_rows or size > ROOM:
-            return "\n".join([*lines, f"(first {_rows(len(lines) - 1)}; there are more)"])
+            return "\n".join([*lines, f"(first {count_of(len(lines) - 1)}; there are more)"])
         lines.append(line)
-    return "\n".join([*lines, f"({_rows(len(lines) - 1)})"])
+    return "\n".join([*lines, f"({count_of(len(lines) - 1)})"])
 
 
-def _rows(count: int) -> str:
+def count_of(count: int) -> str:
     return "1 row" if count == 1 else f"{count} rows"
-
-
-def show_change(count: int) -> str:
-    """What a statement with no result did. A negative count is unknown."""
-    return "Done." if count < 0 else f"Done: {_rows(count)} changed."

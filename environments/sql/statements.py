@@ -1,15 +1,23 @@
 """What can be told about a statement from its text alone."""
 
 import re
+from dataclasses import dataclass
+
+ROW_STATEMENTS = ("select", "with", "values", "table", "explain", "insert", "replace", "update", "delete", "merge")
+"""The first words of the statements that read or change rows."""
 
 _READS = {"select", "with", "values", "table", "show", "describe", "desc", "explain", "pragma"}
 _CHANGES = re.compile(r"'[^']*'|\"[^\"]*\"|\b(insert|update|delete|into)\b", re.IGNORECASE)
-_STARTS = {
-    *_READS,
-    *("insert", "update", "delete", "replace", "merge", "truncate", "create", "alter", "drop", "comment", "do", "call"),
-}
+_STARTS = {*_READS, *ROW_STATEMENTS, "truncate", "create", "alter", "drop", "comment", "do", "call"}
 _FENCE = re.compile(r"(?s)(`{3,}+|~{3,}+)[ \t]*+(.*?)(?:\1[\s;]*+\Z|^[ \t]*\1(?:[`~]*+)$(.*)|\Z)", re.MULTILINE)
 _LABEL = re.compile(r"(?i)(?:\w*sql\w*|postgres)\s|([\w+-]+)[ \t]*\r?\n")
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    write: bool
+    expect_rows: int | None = None
 
 
 def first_word(query: str) -> str:

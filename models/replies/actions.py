@@ -97,6 +97,8 @@ def _with_arguments(name: object, arguments: object, tools: Sequence[ToolSpec]) 
     if arguments in (None, "") or (arguments == [] and not types):
         arguments = {}
     if not isinstance(arguments, Mapping):
+        if types.keys() == {"query", "expect_rows"}:
+            del types["expect_rows"]  # A bare SQL statement is a query with no count.
         if len(types) != 1 or (isinstance(arguments, list) and name != "finish" and "string" in types.values()):
             raise Unreadable(f"Your arguments were not an object with a name for each, {WANTED}")
         arguments = dict.fromkeys(types, Number(plain(arguments)) if type(arguments) in (int, float) else arguments)

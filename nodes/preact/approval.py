@@ -13,6 +13,23 @@ from .state import PreactState
 _HOW = 'Resume with "approve", {"decision": "edit", "args": {...}} or {"decision": "reject", "reason": "..."}.'
 
 
+async def with_preview(agent: Agent, state: PreactState, step: Step) -> Step:
+    """The step with what its action would do, if a person is to approve it.
+
+    That is stored before the question is put, so the run is later held to exactly what the person saw.
+    """
+    if not step["action"] or step["action"]["tool"] not in state["settings"]["approve"]:
+        return step
+    preview = await agent.world.preview(state["snapshot"], Action(**step["action"]))
+    return {**step, "preview": preview} if preview else step
+
+
+def as_approved(agent: Agent, step: Step) -> Action:
+    """The action to take. A preview says nothing about one that the person has edited."""
+    action = Action(**step["action"] or {})
+    return agent.world.held_to(step.get("preview"), action) if step.get("approval") == "approve" else action
+
+
 async def approved(agent: Agent, state: PreactState, step: Step) -> tuple[Step, str]:
     """The step with the person's `approval` and any edit, where its tool needs that, and the reason for a rejection."""
     action = step["action"] and Action(**step["action"])
@@ -34,6 +51,7 @@ def _ask_person(agent: Agent, step: Step, action: Action) -> tuple[str, Action, 
         "tool": action.tool,
         "args": dict(action.args),
         "thought": step["thought"],
+        **({"preview": step["preview"]} if "preview" in step else {}),
         "how": _HOW,
     }
     while True:

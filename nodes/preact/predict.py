@@ -8,6 +8,7 @@ from ...runtime.jobs import BudgetSpent
 from ...runtime.run import Run, Update
 from ..chat import conversation
 from .agent import Agent
+from .approval import with_preview
 from .messages import call_message, is_tool_call
 from .reflect import record_report
 from .state import PreactState, current_steps, last_reply, unobserved
@@ -30,7 +31,7 @@ async def predict(agent: Agent, state: PreactState, run: Run) -> Update:
         run.warn("The answer was cut off by the model's reply limit.")
 
     reports = _report_on_last_step(state, decision, run)
-    steps = _new_steps(state, decision)
+    steps = [await with_preview(agent, state, step) for step in _new_steps(state, decision)]
     for step in steps:
         run.emit(
             "predict", step=step["id"], thought=step["thought"], action=step["action"], predictions=step["predictions"]

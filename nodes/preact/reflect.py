@@ -5,6 +5,7 @@ from typing import Any, Literal
 from langchain_core.messages import RemoveMessage
 
 from ...core.predictions import is_foreseen
+from ...core.records import Action
 from ...core.step import Step, action_text, by_reply
 from ...core.text import quoted
 from ...environments.stepping import models_of
@@ -23,7 +24,7 @@ from .state import PreactState, current_steps, last_reply, unobserved
 
 
 async def reflect(agent: Agent, state: PreactState, run: Run) -> Update:
-    settings, steps = state["settings"], [_checked(step, run) for step in last_reply(state)]
+    settings, steps = state["settings"], [_checked(agent, step, run) for step in last_reply(state)]
     ending, update = _ending(state), Update()
     stop = None
     try:
@@ -45,10 +46,16 @@ def after_reflect(agent: Agent, state: PreactState) -> Literal["predict", "finis
     return "finish" if state["stop_reason"] else "predict"
 
 
-def _checked(step: Step, run: Run) -> Step:
-    """Code checks the kind of outcome. If no prediction named it, the step is a surprise whatever the model says."""
-    foreseen = is_foreseen(step["predictions"], step["outcome"]) if "outcome" in step else None
-    if foreseen is None or "foreseen" in step:
+def _checked(agent: Agent, step: Step, run: Run) -> Step:
+    """Code checks the kind of outcome. If no prediction named it, the step is a surprise whatever the model says.
+
+    So is a step whose environment refuted a prediction in its arguments, such as the number of rows of a write.
+    """
+    if "outcome" not in step or "foreseen" in step:
+        return step
+    is_refuted = agent.world.refutes(Action(**step["action"] or {}), step["observation"] or "")
+    foreseen = False if is_refuted else is_foreseen(step["predictions"], step["outcome"])
+    if foreseen is None:
         return step
     if foreseen:
         return {**step, "foreseen": True}

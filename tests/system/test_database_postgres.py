@@ -11,6 +11,10 @@ from forelook.core.errors import ForelookError, UsageError
 from forelook.core.limits import OBSERVATION_CHARS
 from forelook.core.records import Action
 from forelook.environments.database import Database
+from support import writes
+from support.databases import play, sql
+from support.graphs import on
+from support.pgbouncer import pgbouncer
 from support.postgres import PASSWORD, postgres_server
 
 SHOP = """
@@ -181,3 +185,77 @@ def test_keys_views_comments_and_values_are_shown(url):
         shown = env.reset("Go.").observation
     assert "'Paid'" not in shown
     assert "'tea'" in shown
+
+
+def test_a_superusers_temporary_files_are_limited(url):
+    assert '"400MB"' in ask(Database(url), "SHOW temp_file_limit")
+
+
+TRIGGER = """
+CREATE FUNCTION leave() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN DELETE FROM salaries WHERE name = old.name; RETURN old; END $$;
+CREATE TRIGGER leave INSTEAD OF DELETE ON staff FOR EACH ROW EXECUTE FUNCTION leave();
+"""
+
+
+@pytest.fixture
+def source(url):
+    admin(url, writes.SHOP + TRIGGER)
+    return url
+
+
+@pytest.fixture
+def direct(url):
+    return lambda query: admin(f"{url}?options=-clock_timeout%3D50", query)
+
+
+class TestPostgres(writes.Writes):
+    @pytest.mark.parametrize(
+        ("query", "count"),
+        [
+            ("WITH gone AS (DELETE FROM orders RETURNING id) SELECT count(*) FROM gone", 3),
+            ("WITH gone AS (DELETE FROM orders) UPDATE customers SET city = '' WHERE id = 1", 4),
+            ("DO $$ BEGIN DELETE FROM orders; END $$", 3),
+            ("TRUNCATE customers CASCADE", 6),
+        ],
+    )
+    def test_writes_for_which_the_server_gives_no_count(self, source, direct, query, count):
+        self.test_a_write_stands_only_with_the_right_count(source, direct, query, count)
+        assert direct("SELECT count(*) FROM orders") == [(0,)]
+
+    @pytest.mark.parametrize(
+        "query",
+        ["UPDATE orders SET id = setval('items_id_seq', 99)", "DO $$ BEGIN PERFORM nextval('items_id_seq'); END $$"],
+    )
+    def test_what_a_rollback_may_not_undo_is_not_tried_before_approval(self, source, direct, store, query):
+        (pause,) = writes.asking(source, store, query=query).invoke({"task": "t"}, on("t"))["__interrupt__"]
+        assert "preview" not in pause.value
+        assert direct("SELECT last_value FROM items_id_seq") == [(2,)]
+
+    def test_a_function_or_another_schema_is_no_way_to_an_unlisted_table(self, source, direct):
+        direct(
+            """CREATE FUNCTION pay() RETURNS bigint LANGUAGE sql STABLE AS 'SELECT sum(amount) FROM salaries';
+            CREATE SCHEMA api; CREATE VIEW api.salaries AS SELECT id FROM salaries"""
+        )
+        env = Database(source, tables=["api.salaries"])
+        assert ask(env, "SELECT count(*) FROM api.salaries").splitlines()[1] == "2"
+        assert "does not exist" in ask(env, "SELECT * FROM api.salaries a, salaries b")
+        assert "could reach other tables" in ask(env, "SELECT pay()")
+
+
+class TestBehindPgBouncer(writes.Writes):
+    """Every client shares one session on the server."""
+
+    @pytest.fixture
+    def source(self, source):
+        with pgbouncer(source, pool_size=1) as pooled:
+            yield pooled
+
+    def test_nothing_is_left_in_the_shared_session(self, source):
+        env, session = Database(source, writes=True), admin(source, "SELECT pg_backend_pid()")
+        for _ in range(7):
+            assert "Seq Scan" in ask(env, "EXPLAIN SELECT * FROM items")
+            assert play(env, sql("UPDATE items SET name = 'x'", expect_rows=2)).observation == "Done: 2 rows changed."
+        assert admin(source, "SELECT pg_backend_pid()") == session
+        left = "SELECT count(*), current_user::text, current_setting('statement_timeout') FROM pg_prepared_statements"
+        assert admin(source, left) == [(0, "forelook", "0")]

@@ -27,11 +27,10 @@ _NAMES = """ARRAY(
   SELECT quote_ident(attname) FROM unnest({0}) WITH ORDINALITY AS k(number, place)
   JOIN pg_attribute ON attrelid = {1} AND attnum = number ORDER BY place
 )"""
-KEYS = f"""
+_KEYS = f"""
 SELECT conrelid, confrelid, {_NAMES.format("conkey", "conrelid")}, {_NAMES.format("confkey", "confrelid")}
 FROM pg_constraint WHERE contype IN ('p', 'f') ORDER BY oid
 """
-"""Primary keys, which refer to the table 0, and foreign keys."""
 
 
 class PostgresCatalog:
@@ -44,7 +43,7 @@ class PostgresCatalog:
         listed = groupby(self._connection.execute(_COLUMNS), lambda row: row[:6])
         found = {head[0]: (head[1:], [Column(*row[6:]) for row in rows]) for head, rows in listed}
         primary, foreign = {}, defaultdict(list)
-        for owner, other, own, theirs in self._connection.execute(KEYS):
+        for owner, other, own, theirs in self._connection.execute(_KEYS):
             if not other:
                 primary[owner] = own
             elif other in found:

@@ -4,33 +4,28 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 from ....core.errors import ForelookError, UsageError, redact, require
 from ....core.limits import OBSERVATION_CHARS
 from ....core.text import one_line
-from ..results import CELL_CHARS, Bare, Limits, QueryError, show_change, show_rows
-from ..statements import first_word
+from ..results import CELL_CHARS, Bare, Limits, QueryError, show_rows
+from ..statements import Statement, first_word
+from .allowed import acting_function, check_tables
 from .catalog import PostgresCatalog
+from .tokens import tokens, without_semicolons
+from .writes import Write, execute_one
 
-# A read-only transaction does not stop these: they write files, signal sessions, change role or run other SQL.
-_VOLATILE = """
-SELECT p.proname FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
-WHERE p.provolatile = 'v' AND lower(p.proname) = ANY(%s) AND NOT 'internal'::regtype = ANY(p.proargtypes)
-  AND (l.lanname IN ('c', 'internal') OR p.pronamespace = 'pg_catalog'::regnamespace)
-"""
-_HARMLESS = {
-    *("random", "random_normal", "gen_random_uuid", "clock_timestamp", "timeofday", "pg_sleep", "pg_is_in_recovery"),
-    *("pg_database_size", "pg_indexes_size", "pg_relation_size", "pg_table_size", "pg_total_relation_size"),
-}
 _BARE_TYPES = {16, 20, 21, 23, 700, 701, 1700}  # The ids of boolean and the numbers.
 _NEVER = {"copy", "begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release", "prepare", "set"}
 _QUERIES = {"select", "with", "values", "table"}
-_TEXT_OR_SEMICOLON = re.compile(
-    r"""(\b[eE]'(?:[^'\\]|\\.)*+'|'[^']*+'|"[^"]*+"|--[^\r\n]*+|/\*.*?\*/|(\$\w*+\$).*?\2)|;""", re.DOTALL
-)
+_CAN_BE_TRIED = {"insert", "update", "delete", "merge", "with", "truncate", "drop"}
+_LIMIT_TEMPORARY_FILES = """
+SELECT set_config('temp_file_limit', '400MB', true) WHERE current_setting('temp_file_limit') = '-1'
+"""
 
 
 class Postgres:
@@ -66,17 +61,36 @@ class Postgres:
         with self._transaction(write=False) as connection:
             yield PostgresCatalog(connection, self._psycopg.Error)
 
-    def run(self, snapshot: Any, query: str, *, write: bool) -> tuple[str, Any]:
+    def run(self, snapshot: Any, statement: Statement) -> tuple[str, Any]:
+        with self._guarded(statement.text, write=statement.write) as connection:
+            if not statement.write:
+                return self._read(connection, statement.text), snapshot
+            write = Write(connection, statement.text, exact=statement.expect_rows is not None)
+            write.change.check(statement.expect_rows)
+            shown = write.change.shown(self._returned(write.cursor))
+            connection.commit()
+            return shown, snapshot
+
+    def preview(self, snapshot: Any, query: str) -> dict[str, Any] | None:
+        if next((token.text.lower() for token in tokens(query) if token.name), "") not in _CAN_BE_TRIED:
+            return None
+        with self._guarded(query, write=True) as connection:
+            if acting_function(connection, query, write=True):
+                return None
+            write = Write(connection, query, exact=True)
+            return write.roll_back_and_preview(partial(self._limit, connection), self._psycopg.Error)
+
+    @contextmanager
+    def _guarded(self, query: str, *, write: bool) -> Iterator[Any]:
+        """A transaction for the agent's own SQL, in which an error is the agent's to see."""
         if (word := first_word(query)) in _NEVER:
             raise QueryError(f"{word.upper()} is not allowed; each statement is a transaction of its own")
         with self._transaction(write=write) as connection:
             try:
-                connection.execute(f"SET LOCAL statement_timeout = {math.ceil(self._limits.seconds * 1000)}")
-                if not write:
-                    return self._read(connection, query), snapshot
-                shown = self._statement(connection, query)
-                connection.commit()
-                return shown, snapshot
+                self._limit(connection)
+                if self._limits.tables is not None:
+                    check_tables(connection, query, self._limits.tables)
+                yield connection
             except self._psycopg.Error as error:
                 if connection.closed:
                     raise
@@ -85,6 +99,10 @@ class Postgres:
                 parts = (error.diag.message_primary or str(error), error.diag.message_detail, error.diag.message_hint)
                 raise QueryError(self._safe(". ".join(part.rstrip(".") for part in parts if part))) from None
 
+    def _limit(self, connection: Any) -> None:
+        timeout = math.ceil(self._limits.seconds * 1000)
+        connection.execute(f"SET LOCAL statement_timeout = {timeout}; SET LOCAL standard_conforming_strings = on")
+
     def _safe(self, message: str) -> str:
         return one_line(redact(message[:4000], *self._secrets), 500)
 
@@ -92,39 +110,40 @@ class Postgres:
     def _transaction(self, *, write: bool, failure: type[ForelookError] = ForelookError) -> Iterator[Any]:
         """A connection in a transaction, which is rolled back unless the caller commits it."""
         try:
-            with closing(self._psycopg.connect(**self._options)) as connection:
+            with closing(self._psycopg.connect(**self._options, prepare_threshold=None)) as connection:
                 connection.read_only = not write
                 # After a first query, the server no longer lets a transaction become writable.
                 superuser = connection.execute("SELECT current_setting('is_superuser') = 'on'").fetchone()[0]
+                if superuser:  # No other role may set it.
+                    connection.execute(_LIMIT_TEMPORARY_FILES)
                 if superuser and not write and connection.info.server_version >= 140000:
                     # Spelled out first, as "$user" in the path would follow the role. With row security off,
                     # a policy that the superuser is exempt from gives an error rather than too few rows.
                     path = "array_to_string(ARRAY(SELECT quote_ident(unnest(current_schemas(false)))), ',')"
                     connection.execute(f"SELECT set_config('search_path', {path}, true)")
                     connection.execute("SET LOCAL ROLE pg_read_all_data; SET LOCAL row_security = off")
-                yield connection
+                try:
+                    yield connection
+                finally:
+                    with suppress(self._psycopg.Error):  # A pooler drops a connection that is left in a transaction.
+                        connection.rollback()
         except (self._psycopg.Error, UnicodeError) as error:
             cause = self._safe(str(error))
             raise failure(f"Postgres cannot be used ({cause}). Check the URL and that the server is up.") from None
 
-    def _statement(self, connection: Any, query: str) -> str:
-        # The server refuses to prepare more than one statement.
-        cursor = connection.execute(query, prepare=True)
+    def _returned(self, cursor: Any) -> str | None:
         if cursor.description is None:
-            return show_change(cursor.rowcount)
+            return None
         result, width = cursor.pgresult, len(cursor.description)
         values = ([result.get_value(row, column) for column in range(width)] for row in range(result.ntuples))
         return self._show(cursor.description, ([v if v is None else v.decode() for v in row] for row in values))
 
     def _read(self, connection: Any, query: str) -> str:
-        if re.search(r'(?i)u&"', query):
-            raise QueryError("names with Unicode escapes are not allowed")
-        words = set(re.findall(r"[a-z_][a-z0-9_]*", query.lower())) - _HARMLESS
-        if found := connection.execute(_VOLATILE, [list(words)]).fetchone():
-            raise QueryError(f"{found[0]} can have side effects, so a read may not name it")
+        if function := acting_function(connection, query, write=False):
+            raise QueryError(f"{function} can have side effects, so a read may not name it")
         # Matched with no comment before it, since comments nest here and could hide another first word.
         if re.match(r"(?i)\s*(?:explain|show)\b", query):
-            return self._statement(connection, query)
+            return self._returned(execute_one(connection, query)) or "Done."
         if first_word(query) not in _QUERIES:
             raise QueryError("this is read-only, so a statement starts with SELECT, WITH, VALUES, EXPLAIN or SHOW")
         # The server declares a cursor only for one query that changes nothing, and does not run it yet.
@@ -133,7 +152,7 @@ class Postgres:
         # Cells are clipped on the server, because a client takes in each row whole.
         names = [f"c{at}" for at in range(len(columns))]
         cells = ", ".join(f"left({name}::text, {CELL_CHARS + 1})" for name in names)
-        inner = _TEXT_OR_SEMICOLON.sub(lambda part: part[1] or "", query)
+        inner = without_semicolons(query)
         alias = f"q({', '.join(names)})" if names else "q"
         with connection.cursor("clipped") as cursor:
             cursor.execute(f"SELECT {cells} FROM ({inner}\n) AS {alias}")

@@ -1,81 +1,97 @@
-"""One guarded statement on SQLite."""
+"""One statement on SQLite, which takes effect whole or not at all."""
 
 import sqlite3
-import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 
-from ..results import Limits, QueryError, show_change, show_rows
+from ..changes import Change
+from ..results import Limits, QueryError, show_rows
+from ..statements import ROW_STATEMENTS, Statement, first_word
+from .allowed import check_tables
+from .guards import VALUE_BYTES, guarded
+from .memory import gauge
+from .tokens import explained, keywords, quote, with_strict_names
 
-VALUE_BYTES = 16_000_000
 _ROW_BYTES = 128_000_000
-_DESCRIBING_PRAGMAS = {
-    *("table_info", "table_xinfo", "table_list", "index_info", "index_xinfo", "index_list"),
-    *("foreign_key_list", "foreign_key_check", "integrity_check", "quick_check"),
-}
-# With an argument, some of these would set what they report.
-_REPORTING_PRAGMAS = {
-    *("application_id", "collation_list", "compile_options", "data_version", "encoding", "foreign_keys"),
-    *("freelist_count", "function_list", "journal_mode", "page_count", "page_size", "schema_version", "user_version"),
-}
+_DROPS = (sqlite3.SQLITE_DROP_TABLE, sqlite3.SQLITE_DROP_VTABLE)
+_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 
 
-def _refusal(action: int, first: str | None, second: str | None, schema: str | None) -> str | None:
-    if action in (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_DETACH):
-        return "ATTACH, DETACH and VACUUM are not allowed"
-    if action in (sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_SAVEPOINT):
-        return "each statement is a transaction of its own, so BEGIN, COMMIT and the like are not allowed"
-    if action == sqlite3.SQLITE_PRAGMA:
-        name = (first or "").lower()
-        if name not in _DESCRIBING_PRAGMAS and (name not in _REPORTING_PRAGMAS or second is not None):
-            return "only a PRAGMA that describes the database, such as table_info, is allowed"
-    if action == sqlite3.SQLITE_FUNCTION and second in ("load_extension", "fts3_tokenizer"):
-        return f"{second} is not allowed"
-    if action == sqlite3.SQLITE_INSERT and schema == "temp":
-        return "temporary objects do not outlast a statement; use WITH"
-    return None
+@dataclass(frozen=True)
+class Checked:
+    """A statement that compiles."""
+
+    text: str
+    width: int
+    """How many columns its result has."""
+    target: str | None
+    """The table whose rows it changes."""
+    drops_target: bool
 
 
-def _limit_values(connection: sqlite3.Connection, query: str) -> None:
-    """A row is built whole before it can be clipped, so the wider it is, the smaller its values have to be."""
-    width = 1
-    with suppress(sqlite3.Error, UnicodeError):  # Running the statement reports what is wrong with it.
-        width = max((op[3] for op in connection.execute(f"EXPLAIN {query}") if op[1] == "ResultRow"), default=1)
-    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(VALUE_BYTES, _ROW_BYTES // max(1, width)))
+def execute(connection: sqlite3.Connection, statement: Statement, limits: Limits) -> str:
+    """Run a statement, commit it if it changed as many rows as expected, and show its result."""
+    with transaction(connection, write=statement.write):
+        returned, change = perform(connection, check(connection, statement.text, limits), limits)
+        change.check(statement.expect_rows)
+        connection.commit()
+    return change.shown(returned)
 
 
-def execute(connection: sqlite3.Connection, query: str, limits: Limits, *, write: bool) -> str:
-    """Run a statement whole or not at all, and show its result."""
-    refusals: list[str] = []
-
-    def authorize(action: int, first: str | None, second: str | None, schema: str | None, _: str | None) -> int:
-        if refusal := _refusal(action, first, second, schema):
-            refusals.append(refusal)
-        return sqlite3.SQLITE_DENY if refusal else sqlite3.SQLITE_OK
-
-    deadline = time.monotonic() + limits.seconds
+@contextmanager
+def transaction(connection: sqlite3.Connection, *, write: bool) -> Iterator[None]:
+    """It is rolled back unless the caller commits it."""
     try:
         connection.execute(f"PRAGMA query_only = {int(not write)}")
-        connection.execute("BEGIN")
-        connection.set_authorizer(authorize)
-        connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
-        try:
-            _limit_values(connection, query)
-            with closing(connection.execute(query)) as cursor:
-                if cursor.description:
-                    shown = show_rows([column[0] for column in cursor.description], cursor, limits.rows)
-                else:
-                    shown = show_change(cursor.rowcount)
-        finally:
-            connection.set_authorizer(None)
-            connection.set_progress_handler(None, 0)
-            connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, VALUE_BYTES)
-        connection.commit()
+        connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        yield
     except (sqlite3.Error, UnicodeError, MemoryError) as error:
+        raise QueryError(str(error) or "out of memory") from None
+    finally:
         connection.rollback()
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
-            raise QueryError(limits.too_slow) from None
-        raise QueryError(refusals[0] if refusals else str(error) or "out of memory") from None
-    return shown
+
+
+def as_run(query: str, limits: Limits) -> str:
+    """The names in a new view or trigger are only looked up when it is used, so it is stored with strict ones."""
+    words = keywords(query)[:2]
+    is_stored = words in (["create", "view"], ["create", "trigger"])
+    return with_strict_names(query) if is_stored and not limits.quoted_texts else query
+
+
+def check(connection: sqlite3.Connection, query: str, limits: Limits) -> Checked:
+    """Only the statement's own names are made strict, so existing views and triggers may have double-quoted texts."""
+    if limits.tables is not None:
+        check_tables(connection, query, limits.tables)
+    with guarded(connection, limits) as asked:
+        try:
+            program = connection.execute(explained(query if limits.quoted_texts else with_strict_names(query)))
+        except sqlite3.OperationalError as error:
+            if quote(str(error).removeprefix("no such column: ")) in query:
+                raise QueryError(f"{error}. Double quotes are for names, and single quotes for texts.") from None
+            raise
+        width = max((op[3] for op in program if op[1:2] == ("ResultRow",)), default=1)
+    dropped = [table for action, table in asked if action in _DROPS and first_word(query) == "drop"]
+    written = [table for action, table in asked if action in _WRITES and not table.startswith("sqlite_")]
+    return Checked(as_run(query, limits), width, next(iter(dropped or written), None), bool(dropped))
+
+
+def perform(connection: sqlite3.Connection, checked: Checked, limits: Limits) -> tuple[str | None, Change]:
+    """The statement's result, if it has one, and what it changed."""
+    lost, earlier, returned = 0, connection.total_changes, None
+    with guarded(connection, limits):
+        if checked.drops_target and checked.target:
+            with suppress(sqlite3.Error):  # A virtual table whose module is missing.
+                (lost,) = connection.execute(f"SELECT count(*) FROM {quote(checked.target)}").fetchone()
+        # A row is built whole before it can be clipped, so the wider it is, the smaller its values have to be.
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(VALUE_BYTES, _ROW_BYTES // max(1, checked.width)))
+        with closing(connection.execute(checked.text)) as cursor:
+            if cursor.description:
+                returned = show_rows([column[0] for column in cursor.description], cursor, limits.rows)
+    total = connection.total_changes - earlier
+    if first_word(checked.text) not in ROW_STATEMENTS:
+        return returned, Change(lost, max(0, total - lost) if lost else 0, is_about_rows=bool(lost))
+    return returned, Change.counted(connection.execute("SELECT changes()").fetchone()[0] if total else 0, total)
 
 
 def connect(target: str, limits: Limits) -> sqlite3.Connection:
@@ -86,4 +102,6 @@ def connect(target: str, limits: Limits) -> sqlite3.Connection:
     connection.text_factory = lambda data: data.decode(errors="replace")
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
     connection.execute("PRAGMA foreign_keys = ON")
+    if gauge():  # Sorting then counts against the limit on memory. Nothing could limit it in temporary files.
+        connection.execute("PRAGMA temp_store = MEMORY")
     return connection

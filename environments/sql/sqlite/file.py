@@ -9,8 +9,10 @@ from typing import Any
 from ....core.errors import ForelookError, UsageError, redact
 from ....core.text import one_line
 from ..results import Limits
+from ..statements import Statement
 from .catalog import SqliteCatalog
 from .execution import connect, execute
+from .preview import preview
 
 
 class SqliteFile:
@@ -51,6 +53,10 @@ class SqliteFile:
         with closing(self.open()) as connection:
             yield SqliteCatalog(connection)
 
-    def run(self, snapshot: Any, query: str, *, write: bool) -> tuple[str, Any]:
-        with closing(self.open(write=write)) as connection:
-            return execute(connection, query, self._limits, write=write), snapshot
+    def run(self, snapshot: Any, statement: Statement) -> tuple[str, Any]:
+        with closing(self.open(write=statement.write)) as connection:
+            return execute(connection, statement, self._limits), snapshot
+
+    def preview(self, snapshot: Any, query: str) -> dict[str, Any]:
+        with closing(self.open(write=True)) as connection:
+            return preview(connection, query, self._limits)

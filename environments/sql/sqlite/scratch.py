@@ -13,8 +13,10 @@ from typing import Any
 
 from ....core.errors import ForelookError, UsageError, describe
 from ..results import Limits, QueryError
+from ..statements import Statement
 from .catalog import SqliteCatalog
-from .execution import connect, execute
+from .execution import as_run, connect, execute
+from .preview import preview
 from .repeatable import Chance
 
 _VERSION = 1
@@ -29,12 +31,13 @@ class _Copy:
     chance: Chance
     writes: list[dict[str, str]] = field(default_factory=list)
 
-    def run(self, query: str, limits: Limits, *, write: bool, moment: str | None = None) -> str:
+    def run(self, statement: Statement, limits: Limits, moment: str | None = None) -> str:
         self.chance.begin(moment)
         before = self._counters()
-        shown = execute(self.connection, query, limits, write=write)
-        if write and self._counters() != before:
-            self.writes.append({"sql": query, "at": self.chance.moment} if self.chance.used else {"sql": query})
+        shown = execute(self.connection, statement, limits)
+        if statement.write and self._counters() != before:
+            entry = {"sql": as_run(statement.text, limits)}
+            self.writes.append({**entry, "at": self.chance.moment} if self.chance.used else entry)
         return shown
 
     def _counters(self) -> tuple[int, int]:
@@ -97,27 +100,27 @@ class Scratch:
         with self.restored(snapshot) as copy:
             yield SqliteCatalog(copy.connection)
 
-    def run(self, snapshot: Any, query: str, *, write: bool) -> tuple[str, Any]:
+    def run(self, snapshot: Any, statement: Statement) -> tuple[str, Any]:
         with self.restored(snapshot) as copy:
             try:
-                shown = copy.run(query, self._limits, write=write)
+                shown = copy.run(statement, self._limits)
                 return shown, {**snapshot, "writes": [dict(entry) for entry in copy.writes]}
             except QueryError as error:
-                if write:
+                if statement.write:
                     raise
                 failure = error  # Raised outside the block, so that a mistyped read does not cost a new copy.
         raise failure
 
+    def preview(self, snapshot: Any, query: str) -> dict[str, Any]:
+        with closing(self._copy_at(snapshot)) as copy:
+            copy.chance.begin(None)
+            return preview(copy.connection, query, self._limits)
+
     @contextmanager
     def restored(self, snapshot: Any) -> Iterator[_Copy]:
         """The sole use of a copy in a snapshot's state."""
-        if not isinstance(snapshot, dict) or snapshot.get("version") != _VERSION:
-            raise UsageError("This run was not made with scratch=True by this version of Forelook. Start a new run.")
-        if snapshot["original"] != self._digest:
-            raise UsageError("The database has changed since this run began. Put the old file back or start a new run.")
-        copy = self._take(snapshot["writes"])
+        copy = self._copy_at(snapshot)
         try:
-            self._replay(copy, snapshot["writes"][len(copy.writes) :])
             yield copy
         except BaseException:
             copy.close()  # A failed write still moves last_insert_rowid().
@@ -127,12 +130,26 @@ class Scratch:
             if len(self._idle) > _IDLE_COPIES:
                 self._idle.pop(0).close()
 
+    def _copy_at(self, snapshot: Any) -> _Copy:
+        if not isinstance(snapshot, dict) or snapshot.get("version") != _VERSION:
+            raise UsageError("This run was not made with scratch=True by this version of Forelook. Start a new run.")
+        if snapshot["original"] != self._digest:
+            raise UsageError("The database has changed since this run began. Put the old file back or start a new run.")
+        copy = self._take(snapshot["writes"])
+        try:
+            self._replay(copy, snapshot["writes"][len(copy.writes) :])
+        except BaseException:
+            copy.close()
+            raise
+        return copy
+
     def _replay(self, copy: _Copy, writes: list[dict[str, str]]) -> None:
-        # A write that just met the time limit must not miss it on a busier machine.
-        patient = replace(self._limits, seconds=self._limits.seconds * 10)
+        # A write that just met the time limit must not miss it on a busier machine. One that an earlier release
+        # stored may have a double-quoted text.
+        patient = replace(self._limits, seconds=self._limits.seconds * 10, tables=None, quoted_texts=True)
         try:
             for entry in writes:
-                copy.run(entry["sql"], patient, write=True, moment=entry.get("at"))
+                copy.run(Statement(entry["sql"], write=True), patient, entry.get("at"))
         except QueryError as error:
             raise ForelookError(f"An earlier write could not be replayed ({error}). Resume to try again.") from None
 

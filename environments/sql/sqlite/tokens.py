@@ -1,10 +1,11 @@
 """SQL text in the pieces that SQLite's own tokenizer would make of it."""
 
 import re
+from itertools import dropwhile
 
 _TOKEN = re.compile(
     r"""--[^\n]*+|/\*.*?(?:\*/|\Z)|'(?:[^']|'')*+'|"(?:[^"]|"")*+"|`(?:[^`]|``)*+`|\[[^\]]*+\]"""
-    r"|[\w$\x80-\U0010ffff]++|[ \t\r\n\f]++|.",
+    r"|\ufeff|[\w$\x80-\U0010ffff]++|[ \t\r\n\f]++|.",
     re.DOTALL,
 )
 
@@ -35,3 +36,18 @@ def with_strict_names(sql: str) -> str:
         "`" + unquoted(token).replace("`", "``") + "`" if len(token) > 1 and token[0] == '"' else token
         for token in tokens(sql)
     )
+
+
+def keywords(sql: str) -> list[str]:
+    """The tokens that mean something, in lower case."""
+    return [token.lower() for token in tokens(sql) if not _is_filler(token)]
+
+
+def explained(sql: str) -> str:
+    """A statement that compiles this one, and does not run it."""
+    text = "".join(dropwhile(_is_filler, tokens(sql)))
+    return text if keywords(text)[:1] == ["explain"] else f"EXPLAIN {text}"
+
+
+def _is_filler(token: str) -> bool:
+    return token.isspace() or token in (";", "\ufeff") or is_comment(token)

@@ -10,23 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from ....core.errors import UsageError, describe
-from ....core.records import Action, Attempt, Outcome, ToolSpec
+from ....core.records import Action, Attempt, Outcome
 from ....core.text import decode
-from ....environments.base import Environment
 from ....environments.sql.console import Console
+from ....environments.sql.environment import SqlEnvironment
 from ....environments.sql.results import Limits
 from ....environments.sql.schema.overview import Overview
 from ....environments.sql.sqlite.execution import connect
 from ....environments.sql.sqlite.scratch import Scratch
 from ....environments.sql.sqlite.tokens import quote
-from ....environments.sql.statements import unfenced
 from ...cases import Case
 from ...tasks.files import json_records, read_bytes
 from . import mysql
 from .grading import answers, table_hash
 
 _ROUNDS = 15
-_LIMITS = Limits(rows=100, seconds=10)
+_LIMITS = Limits(rows=100, seconds=10, quoted_texts=True)  # In MySQL, double quotes make a text.
 _WRITES = {"INSERT", "UPDATE", "DELETE"}
 # The same for every task, so that it tells the agent nothing about the answer.
 _HOW_TO_ANSWER = (
@@ -35,10 +34,9 @@ _HOW_TO_ANSWER = (
 )
 
 
-class _TaskTable(Environment):
+class _TaskTable(SqlEnvironment):
     """One task's table. It is given nothing of the answer."""
 
-    tools = (ToolSpec.taking("sql", "query", "Run one SQLite statement, which may read or write."),)
     can_branch = True
 
     def __init__(self, name: str, columns: list[str], rows: list[list[Any]]) -> None:
@@ -52,12 +50,14 @@ class _TaskTable(Environment):
         self._engine = Scratch(original, digest, _LIMITS, prepare=mysql.prepare)
         # The benchmark shows an agent the columns and none of the values.
         self._console = Console(self._engine, Overview(samples=False), writable=True)
+        self.tools = (self._console.tool(_LIMITS.rows),)
 
     def reset(self, task: str) -> Outcome:
         return self._console.open(task, _HOW_TO_ANSWER)
 
-    def step(self, snapshot: Any, action: Action) -> Outcome:
-        return self._console.run(snapshot, mysql.translate(unfenced(action.text)))
+    def _arguments(self, action: Action) -> tuple[str, int | None]:
+        query, expect_rows = super()._arguments(action)
+        return mysql.translate(query), expect_rows
 
     def digest(self, snapshot: Any) -> str | None:
         """The hash of the table, or None if the agent has dropped it."""

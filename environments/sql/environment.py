@@ -1,0 +1,32 @@
+"""What the environments with the tool `sql` have in common."""
+
+from typing import Any
+
+from ...core.records import Action, Outcome
+from ..base import Environment
+from .changes import MISCOUNT
+from .console import Console, arguments_of
+
+
+class SqlEnvironment(Environment):
+    _console: Console
+
+    def step(self, snapshot: Any, action: Action) -> Outcome:
+        return self._console.run(snapshot, *self._arguments(action))
+
+    def _arguments(self, action: Action) -> tuple[str, int | None]:
+        return arguments_of(action)
+
+    def _outcome_of(self, observation: str) -> str:
+        return "empty" if observation.endswith("(0 rows)") else super()._outcome_of(observation)
+
+    def _refutes(self, observation: str) -> bool:
+        return observation.startswith(f"Error: {MISCOUNT}")
+
+    def _preview(self, snapshot: Any, action: Action) -> dict[str, Any] | None:
+        return self._console.preview(snapshot, *self._arguments(action))
+
+    def _held_to(self, preview: dict[str, Any], action: Action) -> Action:
+        if "rows" not in preview or action.args.get("expect_rows") is not None:
+            return action
+        return Action(action.tool, {**action.args, "expect_rows": preview["rows"]})

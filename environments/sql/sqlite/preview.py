@@ -1,0 +1,43 @@
+"""Trying a write on SQLite and rolling it back, to show a person what it would do."""
+
+import sqlite3
+from contextlib import suppress
+from typing import Any
+
+from ..changes import PREVIEW_ROWS
+from ..results import Limits
+from .execution import check, perform, transaction
+from .tokens import quote
+
+
+def preview(connection: sqlite3.Connection, query: str, limits: Limits) -> dict[str, Any]:
+    with transaction(connection, write=True):
+        checked = check(connection, query, limits)
+        columns, rows = _watch(connection, checked.target) if checked.target else ([], {"old": [], "new": []})
+        _, change = perform(connection, checked, limits)
+        return change.preview(checked.target, columns, rows["old"], rows["new"])
+
+
+def _watch(connection: sqlite3.Connection, table: str) -> tuple[list[str], dict[str, list[list[object]]]]:
+    """A table's columns, and lists that temporary triggers fill with its first old and new rows."""
+    columns = [
+        row[0] for row in connection.execute("SELECT name FROM pragma_table_xinfo(?) WHERE hidden != 1", [table])
+    ]
+    rows: dict[str, list[list[object]]] = {"old": [], "new": []}
+
+    def begin_row(age: str) -> bool:
+        if has_room := len(rows[age]) < PREVIEW_ROWS:
+            rows[age].append([])
+        return has_room
+
+    connection.create_function("forelook_begin_row", 1, begin_row)
+    connection.create_function("forelook_cell", 2, lambda age, value: rows[age][-1].append(value))
+    for event, age in (("UPDATE", "old"), ("UPDATE", "new"), ("DELETE", "old"), ("INSERT", "new")):
+        # One call for each cell, since a function takes fewer arguments than a table may have columns.
+        cells = "".join(f"SELECT forelook_cell('{age}', {age}.{quote(column)});" for column in columns)
+        with suppress(sqlite3.Error):  # A view or a virtual table can have no such trigger.
+            connection.execute(
+                f"CREATE TEMP TRIGGER forelook_{event}_{age} AFTER {event} ON main.{quote(table)} "
+                f"WHEN forelook_begin_row('{age}') BEGIN {cells} END"
+            )
+    return columns, rows

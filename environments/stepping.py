@@ -3,6 +3,7 @@
 import numbers
 from abc import abstractmethod
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,7 @@ from langgraph.types import Command
 from ..core.errors import mask
 from ..core.limits import OBSERVATION_CHARS
 from ..core.records import Action, Outcome, ToolSpec
+from ..core.snapshots import packed, unpacked
 from ..core.stored_values import DEEPEST, json_copy
 from ..core.text import clip, storable
 from ..models.model import Model
@@ -77,8 +79,15 @@ async def perform(env: Environment, snapshot: Any, action: Action, call: ToolCal
     """Take a checked action. None if it had been started before a crash, and is not safe to repeat."""
     if isinstance(env, JobEnvironment):
         return await env.perform(snapshot, action, call)
-    fields = await call_function("step", env.step, snapshot, action, read=_stored, once=not env.safe_to_repeat(action))
-    return None if fields is None else Outcome(**fields)
+
+    def read(outcome: Any) -> dict[str, Any]:
+        fields = _stored(outcome)
+        return {**fields, "snapshot": packed(snapshot, fields["snapshot"])}
+
+    # Snapshots share their parts, so a step that changed the one it was given would change others.
+    own = deepcopy(snapshot)
+    fields = await call_function("step", env.step, own, action, read=read, once=not env.safe_to_repeat(action))
+    return None if fields is None else Outcome(**{**fields, "snapshot": unpacked(snapshot, fields["snapshot"])})
 
 
 def observed(text: str, most_chars: int = OBSERVATION_CHARS) -> str:

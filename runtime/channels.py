@@ -1,11 +1,15 @@
 """State channels that store only what changed, so that a long run's checkpoints do not grow with it."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from types import NoneType
 from typing import Any, Self
 
 from langgraph.channels import DeltaChannel, LastValue
 from langgraph.errors import EmptyChannelError
 from langgraph.graph.message import add_messages
+
+from ..core.snapshots import unpacked
 
 # A snapshot stores a whole channel again. LangGraph's default of every 100 updates makes storage quadratic.
 _SNAPSHOT_EVERY = 5000
@@ -41,6 +45,21 @@ def _merge(entries: dict[str, Any], writes: Sequence[dict[str, Any]]) -> dict[st
 
 def growing_dict() -> DeltaChannel[Any]:
     return DeltaChannel(_merge, snapshot_frequency=_SNAPSHOT_EVERY)
+
+
+def _unpack(snapshot: Any, writes: Sequence[Any]) -> Any:
+    return reduce(unpacked, writes, snapshot)
+
+
+class _Snapshot(DeltaChannel[Any]):
+    def from_checkpoint(self, checkpoint: Any) -> Self:
+        self.typ = NoneType  # LangGraph calls the type for an empty channel's value, and `Any` cannot be called.
+        return super().from_checkpoint(checkpoint)
+
+
+def latest_snapshot() -> DeltaChannel[Any]:
+    """An environment's snapshot. A write is a whole one, or its difference from the last: see `core/snapshots.py`."""
+    return _Snapshot(_unpack, snapshot_frequency=_SNAPSHOT_EVERY)
 
 
 def _add_messages(messages: Any, writes: Sequence[Any]) -> Any:

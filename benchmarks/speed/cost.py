@@ -16,7 +16,8 @@ from typing import Any, Self
 from langchain_core.messages import AIMessage
 
 import forelook
-from forelook import Beam, BestFirst, Budget, create_lats, create_preact, open_store
+from forelook import Beam, BestFirst, Budget, Database, Shell, create_lats, create_preact, open_store
+from forelook.environments.sql.demo_shop import create_shop
 from forelook.testing import FunctionModel
 
 from .measuring import Figure, medians, new_thread
@@ -24,6 +25,10 @@ from .peers import send_graph
 from .scripted import look, reply_to
 
 _UNLIMITED = Budget(calls=None)
+_ENVIRONMENTS = {
+    "Scratch Database": ("sql", "query", "INSERT INTO orders (tea_id, city, quantity) VALUES (1, 'Leeds', {})"),
+    "Shell": ("bash", "command", "echo 'This is line number {} of the notes.' | tee -a /tmp/notes.txt"),
+}
 
 
 class _Instant(FunctionModel):
@@ -59,7 +64,21 @@ def cpu(store: Any) -> Iterator[Figure]:
     yield Figure("CPU for a PreAct step ÷ `create_agent`'s", times["agent"] / times["theirs"], at_most=2)
 
 
-def _graph(kind: str, size: int, store: Any) -> Any:
+def _acting_in(kind: str, size: int, store: Any, folder: Path) -> Any:
+    """An agent that changes something at every step, so that its snapshot grows."""
+    numbers = itertools.count()
+
+    def reply(prompt: str) -> dict[str, Any]:
+        tool, argument, text = _ENVIRONMENTS[kind]
+        return {**reply_to(prompt), "action": {"tool": tool, "args": {argument: text.format(next(numbers))}}}
+
+    env = Shell() if kind == "Shell" else Database(create_shop(folder / f"shop-{size}.db"), scratch=True)
+    return create_preact(_Instant(function=reply), env, max_steps=size, budget=_UNLIMITED, checkpointer=store)
+
+
+def _graph(kind: str, size: int, store: Any, folder: Path) -> Any:
+    if kind in _ENVIRONMENTS:
+        return _acting_in(kind, size, store, folder)
     if kind == "PreAct":
         return create_preact(_Instant(function=reply_to), [look], max_steps=size, budget=_UNLIMITED, checkpointer=store)
     strategy = Beam(size // 10, 5, 2) if kind == "Beam" else BestFirst(1000, 4, size // 4)
@@ -68,10 +87,10 @@ def _graph(kind: str, size: int, store: Any) -> Any:
 
 def _one_run(kind: str, size: int) -> list[float]:
     """CPU seconds, stored bytes and peak megabytes."""
-    _graph(kind, 20, None).invoke({"task": "Warming up."})
     with tempfile.TemporaryDirectory() as folder:
+        _graph(kind, 20, None, Path(folder)).invoke({"task": "Warming up."})
         with open_store(Path(folder, "runs.db")) as store:
-            graph, began = _graph(kind, size, store), time.process_time()
+            graph, began = _graph(kind, size, store, Path(folder)), time.process_time()
             output = graph.invoke({"task": "A task."}, new_thread())
             seconds = time.process_time() - began
         assert size - 5 <= len(output.get("tree") or output["steps"]) <= size
@@ -80,10 +99,21 @@ def _one_run(kind: str, size: int) -> list[float]:
         return [seconds, Path(folder, "runs.db").stat().st_size, peak]
 
 
+def _small_and_large(kind: str, size: int) -> list[list[float]]:
+    runs = ([sys.executable, "-m", __name__, kind, str(count)] for count in (size, size * 10))
+    return [json.loads(subprocess.check_output(command)) for command in runs]
+
+
+def snapshots() -> Iterator[Figure]:
+    for kind in _ENVIRONMENTS:
+        small, large = _small_and_large(kind, 50)
+        yield Figure(f"{kind}, 500 steps ÷ 50: stored bytes", large[1] / small[1], at_most=15)
+        yield Figure(f"{kind}, 500 steps: stored MB", large[1] / 1e6)
+
+
 def growth() -> Iterator[Figure]:
     for kind, size, unit in (("Beam", 200, "nodes"), ("BestFirst", 200, "nodes"), ("PreAct", 100, "steps")):
-        runs = ([sys.executable, "-m", __name__, kind, str(count)] for count in (size, size * 10))
-        small, large = (json.loads(subprocess.check_output(command)) for command in runs)
+        small, large = _small_and_large(kind, size)
         what = f"{kind}, {size * 10:,} {unit}"
         yield Figure(f"{what} ÷ {size}: CPU", large[0] / small[0], at_most=15)
         yield Figure(f"{what} ÷ {size}: stored bytes", large[1] / small[1], at_most=15)

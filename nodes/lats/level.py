@@ -4,9 +4,10 @@ from typing import Any
 
 from ...core.candidate import Node
 from ...core.records import Attempt
+from ...core.snapshots import packed
 from ...runtime.run import Update
 from .search import Search
-from .state import LatsState
+from .state import LatsState, snapshot_after
 
 
 class Level:
@@ -32,11 +33,11 @@ class Level:
         return self._attempts[node["id"]]
 
     def keep_snapshot(self, node: Node, snapshot: Any) -> None:
-        snapshots = self.state["snapshots"]
+        snapshots, before = self.state["snapshots"], snapshot_after(self.state, self.tree.path(node["parent"]))
         self._attempts.pop(node["id"], None)
         self._stepped.update([node["id"], *range(len(snapshots), node["id"])])
         snapshots += [{"id": at} for at in range(len(snapshots), node["id"] + 1)]
-        snapshots[node["id"]] = {"id": node["id"], "snapshot": snapshot}
+        snapshots[node["id"]] = {"id": node["id"], "snapshot": packed(before, snapshot)}
 
     def link_equal_states(self) -> None:
         """Point each new node whose state was reached before at the first node that reached it."""

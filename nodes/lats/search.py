@@ -20,7 +20,7 @@ from ...search.strategy import Strategy, settings_of
 from ...search.tree import Node, Tree
 from ..algorithm import Algorithm, check_prices
 from ..chat import conversation
-from .state import LatsState
+from .state import LatsState, snapshot_after
 
 
 class Search(Algorithm):
@@ -164,8 +164,6 @@ class Search(Algorithm):
 
     def attempt(self, state: LatsState, tree: Tree, end: int | None) -> Attempt:
         """The task and the path down to a node, with the latest snapshot on that path."""
-        path, stored = tree.path(end), state["snapshots"]
-        records = (stored[node["id"]] for node in reversed(path) if node["id"] < len(stored))
-        latest = next((record for record in records if "snapshot" in record), state["root"])
+        path = tree.path(end)
         task = Attempt(state["task"], lessons=list(state["lessons"]), messages=conversation(state))
-        return self.kind.attempt(task, path, latest["snapshot"])
+        return self.kind.attempt(task, path, snapshot_after(state, path))

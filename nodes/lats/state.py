@@ -1,11 +1,14 @@
 """The state of a search."""
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import Annotated, Any, NotRequired
 
 from langgraph.types import Interrupt
 from typing_extensions import TypedDict
 
 from ...core.candidate import Node
+from ...core.snapshots import unpacked
 from ...runtime.channels import records
 from ..state import Result, State
 
@@ -47,8 +50,13 @@ class LatsState(State, LatsResult):
     root: dict[str, Any]
     """The environment's `observation` and `snapshot` at the start."""
     snapshots: Annotated[list[dict[str, Any]], records()]
-    """In an environment, each node's `snapshot`. They are kept apart so that they stay out of the output."""
+    """In an environment, each node's `snapshot`, packed against its parent's. They are not part of the output."""
     characters: int
+
+
+def snapshot_after(state: LatsState, path: Sequence[Node]) -> Any:
+    stored = (state["snapshots"][node["id"]] for node in path if node["id"] < len(state["snapshots"]))
+    return reduce(unpacked, (each["snapshot"] for each in stored if "snapshot" in each), state["root"]["snapshot"])
 
 
 def unscored(state: LatsState) -> int:

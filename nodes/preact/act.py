@@ -10,6 +10,7 @@ from langgraph.types import Command
 from ...actors.transcript import result_key
 from ...core.limits import NATIVE_RESULT_CHARS, OBSERVATION_CHARS
 from ...core.records import Action, Outcome
+from ...core.snapshots import packed
 from ...core.step import Step
 from ...environments.stepping import ToolCall, ToolOutcome, observed
 from ...prompts.conversation import attachments_of
@@ -107,7 +108,7 @@ def _update(agent: Agent, state: PreactState, run: Run, steps: list[Step], broug
             if outcome.warning:
                 run.warn(outcome.warning)
     if update["outcome"] and snapshot is not state["snapshot"]:
-        update["outcome"][-1]["snapshot"] = snapshot
+        update["outcome"][-1]["snapshot"] = packed(state["snapshot"], snapshot)
     if state["chat"] and any(step["approval"] == "edit" for step in decided) and is_tool_call(steps[0]):
         edited = {step["id"]: step for step in steps}
         results.insert(0, call_message(state, [edited.get(step["id"], step) for step in last_reply(state)]))

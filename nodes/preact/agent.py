@@ -12,6 +12,7 @@ from ...actors.native import NativeActor
 from ...core.errors import UsageError
 from ...core.records import Attempt
 from ...core.settings import AgentSettings, checked, declared
+from ...core.snapshots import packed
 from ...core.step import Step, action_text
 from ...environments.stepping import models_of
 from ...environments.tools import named_tools
@@ -81,7 +82,7 @@ class Agent(Algorithm):
     async def new_trial(self, task: str, number: int, first: int) -> Update:
         outcome = await self.world.reset(task)
         trial = Trial(number=number, first=first, observation=outcome.observation, ending=None)
-        return {"trial": trial, "snapshot": outcome.snapshot, "outcome": None}
+        return {"trial": trial, "snapshot": packed(None, outcome.snapshot), "outcome": None}
 
     def attempt(self, state: PreactState, steps: list[Step], snapshot: Any) -> Attempt:
         """A trial as `verify` and the writer of a lesson see it."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...core.records import Action
+from ...core.snapshots import unpacked
 from ...core.step import Step
 from ...judges.verify import has_passed, read_check
 from ...runtime.jobs import call_function
@@ -14,7 +15,8 @@ from .state import PreactState, current_steps, last_reply
 async def observe(agent: Agent, state: PreactState, run: Run) -> Update:
     if not (outcomes := _outcomes(state)):
         return {}
-    snapshot = outcomes[-1].get("snapshot", state["snapshot"])
+    moved = {"snapshot": outcomes[-1]["snapshot"]} if "snapshot" in outcomes[-1] else {}
+    snapshot = unpacked(state["snapshot"], moved["snapshot"]) if moved else state["snapshot"]
     world_changed = agent.world.env.changed(state["snapshot"], snapshot)
     changes = {outcome["step"]: _record(agent, state, outcome, world_changed) for outcome in outcomes}
     for outcome in outcomes:
@@ -31,7 +33,7 @@ async def observe(agent: Agent, state: PreactState, run: Run) -> Update:
         ending = await _verdict(agent, state, steps, snapshot)
     elif all(change["repeats"] >= state["settings"]["stuck_after"] for change in changes.values()):
         ending = {"ending": "stuck"}
-    update: Update = {"steps": list(changes.values()), "snapshot": snapshot, "outcome": None}
+    update: Update = {"steps": list(changes.values()), **moved, "outcome": None}
     return {**update, "trial": {**state["trial"], **ending}} if ending else update
 
 

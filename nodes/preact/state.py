@@ -6,7 +6,7 @@ from langgraph.types import Interrupt
 from typing_extensions import TypedDict
 
 from ...core.step import Step
-from ...runtime.channels import growing_dict, records
+from ...runtime.channels import growing_dict, latest_snapshot, records
 from ..state import Result, State
 
 
@@ -34,7 +34,7 @@ class PreactOutput(PreactResult):
 
 class PreactState(State, PreactResult):
     trial: Trial
-    snapshot: Any
+    snapshot: Annotated[Any, latest_snapshot()]
     outcome: list[dict[str, Any]] | None
     """What each step brought, on its way from `act` to `observe`."""
     native: NotRequired[bool]

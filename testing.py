@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from pydantic import Field
 
 from .core.text import to_json
-from .models.reply import estimate_tokens
+from .runtime.bills import estimate_tokens
 from .runtime.waiting import Call
 
 __all__ = ["FunctionModel", "ScriptedModel"]
@@ -27,6 +27,8 @@ class FunctionModel(BaseChatModel):
     model_name: str = "test"
     prompts: list[str] = Field(default_factory=list)
     """Every prompt so far."""
+    max_tokens: int | None = None
+    """A longer reply of text or JSON data is cut off, as a server would do it. A token budget sets this."""
 
     def __init__(self, function: Callable[[str], Any], **fields: Any) -> None:
         super().__init__(function=function, **fields)  # type: ignore[call-arg]
@@ -41,11 +43,11 @@ class FunctionModel(BaseChatModel):
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **options: Any) -> ChatResult:
         prompt = self._record(messages)
-        return _result(prompt, Call.of(self.function, prompt).run())
+        return _result(prompt, Call.of(self.function, prompt).run(), self.max_tokens)
 
     async def _agenerate(self, messages: list[BaseMessage], *args: Any, **options: Any) -> ChatResult:
         prompt = self._record(messages)
-        return _result(prompt, await Call.of(self.function, prompt).arun())
+        return _result(prompt, await Call.of(self.function, prompt).arun(), self.max_tokens)
 
     def _record(self, messages: list[BaseMessage]) -> str:
         prompt = "\n\n".join(message.text for message in messages)
@@ -75,13 +77,16 @@ class ScriptedModel(FunctionModel):
         super().__init__(reply, **fields)
 
 
-def _result(prompt: str, reply: Any) -> ChatResult:
+def _result(prompt: str, reply: Any, limit: int | None) -> ChatResult:
     if isinstance(reply, BaseException):
         raise reply
     if not isinstance(reply, AIMessage):
         text = reply if isinstance(reply, str) else to_json(reply)
+        about = {}
+        if limit and estimate_tokens(text) > limit:
+            text = text.encode(errors="replace")[: 3 * limit].decode(errors="ignore")
+            about["finish_reason"] = "length"
         sent, written = estimate_tokens(prompt), estimate_tokens(text)
-        reply = AIMessage(
-            text, usage_metadata={"input_tokens": sent, "output_tokens": written, "total_tokens": sent + written}
-        )
+        usage = UsageMetadata(input_tokens=sent, output_tokens=written, total_tokens=sent + written)
+        reply = AIMessage(text, usage_metadata=usage, response_metadata=about)
     return ChatResult(generations=[ChatGeneration(message=reply)])

@@ -13,9 +13,10 @@ from ..environments.world import World
 from ..models.ask import TooLong, ask
 from ..models.model import Model
 from ..models.replies import StepReply
-from ..models.reply import Reply, estimate_tokens
+from ..models.reply import Reply
 from ..models.request import Request
 from ..prompts import Prompts
+from ..runtime.bills import estimate_tokens
 
 _UNKNOWN_WINDOW = 32_000
 _LEAST_ROOM = 100

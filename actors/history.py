@@ -9,8 +9,8 @@ from typing import Any
 from ..core.predictions import is_foreseen
 from ..core.step import Step, action_text
 from ..core.text import one_line, quoted
-from ..models.reply import estimate_tokens
 from ..prompts import Prompts, paragraphs, quoting
+from ..runtime.bills import estimate_tokens
 
 BLOCK = 16
 _SHORT_SHARE = 0.25

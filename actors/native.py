@@ -16,10 +16,11 @@ from ..environments.stepping import FINISH
 from ..environments.world import World
 from ..models.model import Model
 from ..models.replies import StepReply, Unreadable, holds_a_call, read_draft, read_native_call, read_step
-from ..models.reply import Reply, estimate_tokens, reply_from, stored_message
+from ..models.reply import Reply, reply_from, stored_message
 from ..models.request import Request, as_message
 from ..prompts import Prompts, paragraphs, quoting
 from ..prompts.conversation import Turn, attachments_of, role_of, text_of, with_instructions, with_text
+from ..runtime.bills import estimate_tokens
 from .base import Actor, Decision, Situation
 from .call_notes import NotedTools, notes_for
 from .history import Same, fitted, looking_back
@@ -151,7 +152,7 @@ class NativeActor(Actor):
 
     def _shown(self, situation: Situation, message: AIMessage) -> AIMessage:
         """A reply as the user's stream shows it: without predictions, and with nothing of one that cannot be read."""
-        reply = reply_from(message, self._model.name, [])
+        reply = reply_from(message)
         with suppress(Unreadable):
             if "problem" not in reply:
                 decision = self._read(situation, {**reply, "message": stored_message(message)})

@@ -7,10 +7,11 @@ from ..core.step import Step
 from ..core.text import clip, quoted, to_json
 from ..models import local_tuning, schemas
 from ..models.replies import read_step
-from ..models.reply import Reply, estimate_tokens
+from ..models.reply import Reply
 from ..models.request import Request
 from ..prompts import Prompts, paragraphs, quoting
 from ..prompts.conversation import Conversation, Turn, attachments_of, text_of, user_turn, with_text
+from ..runtime.bills import estimate_tokens
 from .base import Actor, Decision, Situation, is_confronted
 from .history import BLOCK, Same, fitted, looking_back
 from .transcript import results_of

@@ -78,7 +78,10 @@ class Progress:
         if self._usage is None:
             return "Starting"
         usage, settings = self._usage, self._state.get("settings", {})
-        spent = {"calls": usage["calls"], "tokens": usage["input_tokens"] + usage["output_tokens"]}
+        spent = {
+            "calls": usage["calls"] + usage.get("lost_calls", 0),
+            "tokens": usage["input_tokens"] + usage["output_tokens"],
+        }
         spent |= {"cost": usage["cost"] or 0, "seconds": round(self._state.get("clock", {}).get("seconds", 0))}
         limits = {name: most for name in spent if (most := settings.get(f"max_{name}")) is not None}
         left = ", ".join(f"{max(0, most - spent[name]):,.10g} {name}" for name, most in limits.items())

@@ -118,9 +118,13 @@ def lesson_line(trial: int, lesson: str) -> Text:
 
 
 def spending(usage: Mapping[str, Any]) -> str:
-    cost = "" if usage["cost"] is None else f", cost {usage['cost']:.4g}"
+    cost = "" if usage["cost"] is None else f", estimated cost {usage['cost']:.4g}"
     calls = f"{usage['calls']:,} call{'s' * (usage['calls'] != 1)}"
-    return f"{calls}, {usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out{cost}"
+    said = f"{calls}, {usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out{cost}"
+    if lost := usage.get("lost_calls"):
+        said += f"; {lost:,} more lost, which may have been billed"
+    nested = usage.get("nested")
+    return f"{said}; inside your functions and tools, {spending(nested)}" if nested and nested["calls"] else said
 
 
 def resume_command(thread: str, store: str) -> str:

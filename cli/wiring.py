@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..checks.python_tests import python_tests
-from ..core.budget import Budget, is_local, price_of
+from ..core.budget import Budget, is_local
 from ..core.errors import UsageError, redact
 from ..core.formats import FORMAT
 from ..core.imports import import_object
@@ -26,6 +26,7 @@ from ..judges.model import model_judge
 from ..judges.panel import panel
 from ..models.clients import default_name
 from ..models.model import Model
+from ..nodes.algorithm import check_prices
 from ..runtime.graph import Graph
 from ..search import STRATEGIES, Strategy
 from ..stores.base import is_url
@@ -81,10 +82,13 @@ def restored(stored: Command, given: Mapping[str, Any]) -> Command:
     command = {**stored, **changed, **{name: stored[name] for name in ("default_base_url",) if name in stored}}
     if command["model"].partition(":")[0] != stored["model"].partition(":")[0] and not given["base_url"]:
         command.pop("base_url", None)
-    if "max_cost" in stored and given["model"] and not is_local(given["model"]):
-        prices = build_budget(stored).settings()["prices"]
-        if price_of(command["model"], prices) is None:
-            raise UsageError(f"This run has a cost limit and no price for {command['model']}. Keep its model.")
+    if "max_cost" in stored and given["model"]:
+        try:
+            check_prices(build_budget(stored).settings(), [Model(command["model"], base_url=command.get("base_url"))])
+        except UsageError:
+            raise UsageError(
+                f"This run has a cost limit and no price for {command['model']}. Keep its model."
+            ) from None
     for name in _MAY_HOLD_SECRETS:
         if "***" in command.get(name, ""):
             raise UsageError(f"{command[name]} was stored without its password. Give {flag(name)} again.")
@@ -131,7 +135,8 @@ def build_budget(given: Mapping[str, Any]) -> Budget:
         if not name:
             raise UsageError(f"--price takes MODEL=INPUT,OUTPUT, for a million tokens each, not {listed!r}.")
         prices[name] = (price_in, price_out)
-    return Budget(*(given.get(f"max_{limit}") for limit in ("calls", "tokens", "cost", "seconds")), prices=prices)  # type: ignore[misc]
+    limits = {limit: given.get(f"max_{limit}") for limit in ("calls", "tokens", "cost", "seconds")}
+    return Budget(limits["calls"], limits["tokens"], limits["cost"], limits["seconds"], prices)
 
 
 def _check_companions(command: Mapping[str, Any]) -> None:

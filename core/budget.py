@@ -1,36 +1,48 @@
 """What a run may spend, and the count of what it has."""
 
 import math
-import threading
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
 from .errors import UsageError
+from .prices import OwnPrices, own_price
 from .settings import Limits, checked, declared
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Limits for one run. `calls` is never exceeded. Once another limit is reached, no new call starts."""
+    """Limits for one run. A request is sent only if the most that it can use still fits, and None lifts a limit.
+
+    Args:
+        calls: The most requests to models, counting those whose replies were lost.
+        tokens: The most tokens, input and output together.
+        cost: The most money, in US dollars unless `prices` uses another currency for every model.
+        seconds: The longest running time. A request that is under way then is given up.
+        prices: For a model's name, the price of a million input tokens and of a million output tokens. A model that
+            is not named here is priced by the genai-prices package, whose figures are estimates.
+        nested: Whether model calls made inside the app's own functions and tools count against these limits. They are
+            reported in `usage["nested"]` either way.
+    """
 
     calls: int | None = 100
     tokens: int | None = None
     cost: float | None = None
     seconds: float | None = None
     prices: Mapping[str, tuple[float, float]] | None = None
-    """For each model's name, the price of a million input tokens and of a million output tokens."""
+    nested: bool = False
 
     def __post_init__(self) -> None:
         self.settings()
 
     def settings(self) -> dict[str, Any]:
+        if not isinstance(self.nested, bool):
+            raise UsageError(f"nested takes True or False, not {self.nested!r}.")
         limits = {f"max_{name}": getattr(self, name) for name in ("calls", "tokens", "cost", "seconds")}
         prices = {name: _pair(name, price) for name, price in (self.prices or {}).items()}
-        return {**checked(declared(Limits), limits), "prices": prices}
+        return {**checked(declared(Limits), limits), "prices": prices, **({"nested": True} if self.nested else {})}
 
 
 def _pair(model: str, price: Any) -> list[float]:
@@ -40,33 +52,25 @@ def _pair(model: str, price: Any) -> list[float]:
     return [float(part) for part in price]
 
 
-def price_of(model: str, prices: Mapping[str, list[float]]) -> list[float] | None:
-    """A price may be listed with or without the model's provider."""
-    for listed, price in prices.items():
-        if model in (listed, listed.partition(":")[2]) or listed == model.partition(":")[2]:
-            return price
-    return None
-
-
 def is_local(model: str) -> bool:
-    """Whether a name is that of a model on this machine, which needs no price."""
+    """Whether a name is that of the model that Forelook serves on this machine."""
     return model.partition(":")[0] == "local"
 
 
-def require_prices(settings: Mapping[str, Any], models: Iterable[str]) -> None:
-    for model in models:
-        if settings["max_cost"] is not None and not is_local(model) and price_of(model, settings["prices"]) is None:
-            raise UsageError(
-                f"A cost limit needs the price of {model} for a million tokens: "
-                f"Budget(prices={{{model!r}: (INPUT, OUTPUT)}}), or --price {model}=INPUT,OUTPUT."
-            )
+class Count(TypedDict):
+    """The calls that were answered, and what they used. `cost` is None where no price is known."""
 
-
-class Usage(TypedDict):
     calls: int
     input_tokens: int
     output_tokens: int
     cost: float | None
+
+
+class Usage(Count):
+    lost_calls: int
+    """Requests whose reply never arrived, and which a provider may have billed."""
+    nested: Count
+    """Calls made inside the app's own functions and tools. The other figures leave them out."""
 
 
 class Bill(TypedDict):
@@ -74,80 +78,35 @@ class Bill(TypedDict):
     input_tokens: int
     output_tokens: int
     estimated: bool
+    answered_by: NotRequired[str]
+    """The model that the reply names, where that is not the one that was asked."""
+    listed_cost: NotRequired[float]
+    """At the provider's list prices."""
 
 
-def no_usage(prices: Mapping[str, list[float]]) -> Usage:
-    return Usage(calls=0, input_tokens=0, output_tokens=0, cost=0.0 if prices else None)
+AnyCount = TypeVar("AnyCount", Count, Usage)
 
 
-def plus(usage: Usage, bill: Bill, prices: Mapping[str, list[float]]) -> Usage:
-    cost = usage["cost"]
-    if price := price_of(bill["model"], prices):
-        # Rounding each part makes the sum the same in whatever order the replies arrive.
-        part = round((bill["input_tokens"] * price[0] + bill["output_tokens"] * price[1]) / 1e6, 10)
-        cost = round((cost or 0.0) + part, 10)
-    return Usage(
-        calls=usage["calls"] + 1,
-        input_tokens=usage["input_tokens"] + bill["input_tokens"],
-        output_tokens=usage["output_tokens"] + bill["output_tokens"],
-        cost=cost,
-    )
+def no_count(prices: OwnPrices) -> Count:
+    return Count(calls=0, input_tokens=0, output_tokens=0, cost=0.0 if prices else None)
 
 
-class Meter:
-    """A run's spending against its limits, shared by the calls of one node."""
+def no_usage(prices: OwnPrices) -> Usage:
+    return Usage(**no_count(prices), lost_calls=0, nested=no_count(prices))
 
-    def __init__(self, settings: Mapping[str, Any], usage: Usage, seconds: float, *, running: bool = True) -> None:
-        """A meter that is not `running` reads the same whenever it is asked."""
-        self.usage = usage
-        self._now = time.monotonic if running else lambda: 0.0
-        self._settings = settings
-        self._began = self._now() - seconds
-        self._reserved = 0
-        self._lock = threading.Lock()
 
-    @property
-    def seconds(self) -> float:
-        return self._now() - self._began
+def cost_of(bill: Bill, prices: OwnPrices) -> float | None:
+    """By the app's own price if it gave one. Rounding each cost makes a sum the same in any order."""
+    if price := own_price(bill.get("answered_by", ""), prices) or own_price(bill["model"], prices):
+        return round((bill["input_tokens"] * price[0] + bill["output_tokens"] * price[1]) / 1e6, 10)
+    return bill.get("listed_cost")
 
-    def catch_up(self, seconds: float) -> None:
-        """Count the time that an earlier process had reached."""
-        self._began = min(self._began, self._now() - seconds)
 
-    def charge(self, bill: Bill) -> Usage:
-        with self._lock:
-            self.usage = plus(self.usage, bill, self._settings["prices"])
-            return self.usage
-
-    def reserve(self, keep: float) -> bool:
-        """Set one call aside, if `keep` more would still be left. It is released once it is charged or has failed."""
-        with self._lock:
-            granted = self.calls_left() - self._reserved - keep >= 1
-            self._reserved += granted
-            return granted
-
-    def release(self, calls: int) -> None:
-        with self._lock:
-            self._reserved -= calls
-
-    def _left(self, limit: str, spent: float) -> float:
-        most: float | None = self._settings.get(limit)
-        return math.inf if most is None else most - spent
-
-    def calls_left(self) -> float:
-        return self._left("max_calls", self.usage["calls"])
-
-    def seconds_left(self) -> float:
-        return self._left("max_seconds", self.seconds)
-
-    def affordable(self) -> float:
-        """How many more calls may start, if they use as many tokens and as much money as the earlier ones did."""
-        usage, calls = self.usage, self.calls_left()
-        tokens = usage["input_tokens"] + usage["output_tokens"]
-        for limit, spent in (("max_tokens", tokens), ("max_cost", usage["cost"] or 0.0)):
-            left = self._left(limit, spent)
-            if left <= 0:
-                return 0
-            if spent and left < math.inf:
-                calls = min(calls, math.ceil(left * usage["calls"] / spent))
-        return max(calls, 0) if self.seconds_left() > 0 else 0
+def plus(count: AnyCount, bill: Bill, prices: OwnPrices) -> AnyCount:
+    total = count.copy()
+    total["calls"] += 1
+    total["input_tokens"] += bill["input_tokens"]
+    total["output_tokens"] += bill["output_tokens"]
+    if (cost := cost_of(bill, prices)) is not None:
+        total["cost"] = round((count["cost"] or 0.0) + cost, 10)
+    return total

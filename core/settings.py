@@ -37,9 +37,9 @@ def _limit(description: str, most: float) -> Setting:
 
 class Limits:
     max_calls: Annotated[int, _limit("The most model calls that the run may make.", 10**12)]
-    max_tokens: Annotated[int, _limit("No call starts once this many tokens are spent.", 10**15)]
-    max_cost: Annotated[float, _limit("No call starts once this much money is spent.", 1e12)]
-    max_seconds: Annotated[float, _limit("No call starts after running for this long.", 1e9)]
+    max_tokens: Annotated[int, _limit("The most tokens that the run may use, in and out.", 10**15)]
+    max_cost: Annotated[float, _limit("The most that the run may cost, in dollars at list prices.", 1e12)]
+    max_seconds: Annotated[float, _limit("The longest that the run may take.", 1e9)]
 
 
 class SearchSettings(Limits):

@@ -151,5 +151,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, FunctionJudge):
         return value.name
     if isinstance(value, Budget | Strategy | Judge):
-        return {"type": type(value).__name__, **{key.lstrip("_"): _plain(item) for key, item in vars(value).items()}}
+        # A folder of format 1 knows no `nested`, and must still match its arms.
+        fields = {key: item for key, item in vars(value).items() if (key, item) != ("nested", False)}
+        return {"type": type(value).__name__, **{key.lstrip("_"): _plain(item) for key, item in fields.items()}}
     return getattr(value, "__name__", type(value).__name__)

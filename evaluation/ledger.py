@@ -4,17 +4,23 @@ A run is never told how much of it is left, since a run that knows plans differe
 skips its lesson. It is interrupted at the first call that does not fit, and later goes on from its checkpoint.
 """
 
-import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from ..core.budget import Meter, Usage, no_usage, plus
+from ..core.budget import Bill, Count, no_count, plus
+from ..core.meter import Meter
+from ..core.prices import OwnPrices
+from ..core.reservations import Amount, Quote, Reservation
 from ..environments.puzzle import is_refusal
 from ..models.reply import Reply
 from ..runtime.jobs import Allowance, Job
+from ..runtime.waiting import Call
 from .journal import Journal, Record
 
+_SHARED_BY = 16
+"""The total is shared out as if this many calls were under way."""
 _ROLES = {"score": "judge", "diversity": "judge", "direction": "judge", "host": "host", "keys": "host"}
 """Who makes each kind of call. Any other kind is the agent's."""
 
@@ -26,19 +32,23 @@ class Stopped(Exception):
 class Tally:
     """What a ledger's records add up to."""
 
-    def __init__(self, records: Iterable[Record], prices: Mapping[str, list[float]]) -> None:
+    def __init__(self, records: Iterable[Record], prices: OwnPrices) -> None:
         self._prices = prices
-        self.usage = no_usage(prices)
-        self.usage_of = defaultdict[str, Usage](lambda: no_usage(prices))
+        self.usage = no_count(prices)
+        self.usage_of = defaultdict[str, Count](lambda: no_count(prices))
         self.refusals_of = defaultdict[str, Counter[str]](Counter)
         self.open = 0
-        """Calls that began and never ended. After a kill they may have been answered, and so paid for."""
+        """Calls that began and never ended. They may have been answered, and so paid for."""
+        self.reserved = Amount()
+        """For those calls."""
         self.seconds = 0.0
         for record in records:
             self.add(record)
 
     def add(self, record: Record) -> None:
-        self.open += 1 if record["event"] == "start" else -1
+        change = 1 if record["event"] == "start" else -1
+        self.open += change
+        self.reserved += Amount(*record.get("reserved", ())) * change
         self.seconds = max(self.seconds, record["seconds"])
         if bill := record.get("bill"):
             self.usage = plus(self.usage, bill, self._prices)
@@ -51,43 +61,102 @@ class Ledger:
     """Grants calls one at a time. Each is written down before it is sent, so that no kill can hide one."""
 
     def __init__(self, journal: Journal, settings: Mapping[str, Any]) -> None:
-        self.tally = Tally(journal.records, settings["prices"])
+        self.tally = tally = Tally(journal.records, settings["prices"])
         self.stopped = False
-        self._journal, self._lock = journal, threading.Lock()
-        self._unended: Counter[str] = Counter()
-        self._meter = Meter(settings, self.tally.usage, self.tally.seconds)
+        self._journal = journal
+        usage, lost = {**tally.usage, "lost_calls": tally.open}, [tally.reserved.tokens, tally.reserved.cost]
+        self.meter = Meter({"settings": settings, "usage": usage, "meter": {"lost": lost}}, tally.seconds)
+        self._unended = defaultdict[str, set[Reservation]](set)
 
     async def spend(self, run: str, job: Job, allowance: Allowance) -> Reply:
-        self.begin_call(run)
-        facts: Record = {}
+        """Do a job within both its run's allowance and the total."""
+        both = _BothBudgets(self, run, allowance, _ROLES.get(job.kind, "agent"))
+        refused = False
         try:
-            reply: Reply = await job.work(allowance)
-            facts = {"bill": reply.get("bill"), "refused": is_refusal(reply)}
+            reply: Reply = await job.work(both)
+            refused = is_refusal(reply)
             return reply
         finally:
-            self.end_call(run, _ROLES.get(job.kind, "agent"), facts)
+            both.record_answer(refused=refused)
 
-    def begin_call(self, run: str) -> None:
-        """Raises `Stopped` if the budget does not allow one more call."""
-        with self._lock:
-            self._meter.usage = self.tally.usage
-            if self.stopped or not self._meter.affordable() or self._meter.calls_left() <= self.tally.open:
-                self.stopped = True
-                raise Stopped
-            self._note({"event": "start", "run": run})
-            self._unended[run] += 1
+    async def begin_call(self, run: str, quote: Quote) -> Reservation:
+        """Raises `Stopped` if the budget does not allow the call a reply of a useful length."""
+        while not self.stopped and self.meter.seconds_left() > 0 and self.meter.grant_call(0):
+            found = self.meter.reserve(quote, _SHARED_BY, can_wait=quote.takes_limit, can_shorten=False)
+            if isinstance(found, Reservation):
+                self._note({"event": "start", "run": run, **_reserved(found)})
+                self._unended[run].add(found)
+                return found
+            self.meter.release_call()
+            if found is None:
+                break
+            await Call(found.result)
+        self.stopped = True
+        raise Stopped
 
-    def end_call(self, run: str, role: str, facts: Record) -> None:
-        with self._lock:
-            self._note({"event": "end", "run": run, "role": role, **facts})
-            self._unended[run] -= 1
+    def end_call(self, run: str, role: str, reservation: Reservation, facts: Record, *, lost: bool = False) -> None:
+        """A call that is lost stays open in the journal."""
+        with self.meter.lock:
+            if lost:
+                self.meter.lose(reservation.amount)
+            else:
+                self._note({"event": "end", "run": run, "role": role, **_reserved(reservation), **facts})
+            if bill := facts.get("bill"):
+                self.meter.charge(bill, reservation.quote.kind)
+            self._unended[run].discard(reservation)
+            self.meter.release_call()
+            self.meter.release(reservation)
 
     def end_run(self, run: str) -> None:
         """Give back the calls that were granted to a Runnable here, and that its arm's own budget then refused."""
-        while self._unended[run]:
-            self.end_call(run, "agent", {})
+        for reservation in list(self._unended[run]):
+            self.end_call(run, "agent", reservation, {})
 
     def _note(self, record: Record) -> None:
-        record["seconds"] = round(self._meter.seconds, 3)
-        self._journal.append(record)
-        self.tally.add(record)
+        with self.meter.lock:
+            record["seconds"] = round(self.meter.seconds, 3)
+            self._journal.append(record)
+            self.tally.add(record)
+
+
+def _reserved(reservation: Reservation) -> Record:
+    return {"reserved": [reservation.amount.tokens, reservation.amount.cost]} if reservation.reply_limit else {}
+
+
+class _BothBudgets(Allowance):
+    """For one of Forelook's own jobs, which sends one request at a time."""
+
+    def __init__(self, ledger: Ledger, run: str, own: Allowance, role: str) -> None:
+        self._ledger, self._run, self._own, self._role = ledger, run, own, role
+        self.needs_bounds = own.needs_bounds or ledger.meter.caps_tokens
+        self._answer: tuple[Reservation, Bill] | None = None
+
+    def seconds_left(self) -> float:
+        return self._own.seconds_left()
+
+    def check(self) -> None:
+        self._own.check()
+
+    async def reserve(self, quote: Quote) -> Reservation:
+        self.record_answer(refused=False)
+        self._of_total = await self._ledger.begin_call(self._run, replace(quote, kind=self._role))
+        limit = self._of_total.reply_limit if quote.takes_limit else None
+        try:
+            self._of_run = await self._own.reserve(replace(quote, reply_tokens=limit or quote.reply_tokens))
+        except BaseException:
+            self._ledger.end_call(self._run, self._role, self._of_total, {})
+            raise
+        return self._of_run if self._of_run.reply_limit else self._of_total
+
+    async def settle(self, reservation: Reservation, bill: Bill | None, *, lost: bool = False) -> None:
+        if bill:
+            self._answer = self._of_total, bill
+        else:
+            self._ledger.end_call(self._run, self._role, self._of_total, {}, lost=lost)
+        await self._own.settle(self._of_run, bill, lost=lost)
+
+    def record_answer(self, *, refused: bool) -> None:
+        """An answered call is recorded once its reply has been read, with whether that was a refusal."""
+        if self._answer:
+            (reservation, bill), self._answer = self._answer, None
+            self._ledger.end_call(self._run, self._role, reservation, {"bill": bill, "refused": refused})

@@ -5,7 +5,8 @@ from typing import Any
 from langchain_core.runnables import Runnable
 
 from ..core.budget import Bill
-from ..models.inner_calls import InnerCalls
+from ..core.reservations import Quote, Reservation
+from ..runtime.inner_calls import InnerCalls
 from ..runtime.jobs import Allowance
 from .ledger import Ledger, Stopped
 
@@ -17,16 +18,16 @@ class RunnableStopped(BaseException):
 class _LedgerAllowance(Allowance):
     def __init__(self, ledger: Ledger, run: str) -> None:
         self._ledger, self._run = ledger, run
+        self.needs_bounds = ledger.meter.caps_tokens
 
-    def take_call(self) -> bool:
+    async def reserve(self, quote: Quote) -> Reservation:
         try:
-            self._ledger.begin_call(self._run)
+            return await self._ledger.begin_call(self._run, quote)
         except Stopped:
             raise RunnableStopped from None
-        return True
 
-    def settle_call(self, bill: Bill | None) -> None:
-        self._ledger.end_call(self._run, "agent", {"bill": bill})
+    async def settle(self, reservation: Reservation, bill: Bill | None, *, lost: bool = False) -> None:
+        self._ledger.end_call(self._run, "agent", reservation, {"bill": bill}, lost=lost)
 
 
 def counted(runnable: Runnable[Any, Any], ledger: Ledger, run: str) -> Runnable[Any, Any]:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ..core.text import clip
 from ..prompts import Prompts
-from ..runtime.jobs import BudgetSpent, Job
+from ..runtime.jobs import Job
 from .model import Model
 from .replies import Unreadable
 from .reply import Reply
@@ -38,9 +38,7 @@ async def ask(
     """
     asking = request
     for _ in range(1 + REASKS):
-        reply: Reply | None = await Job(request.kind, partial(model._send, asking), paid=True)
-        if reply is None:
-            raise BudgetSpent
+        reply: Reply = await Job(request.kind, partial(model._send, asking), paid=True)
         if on_reply:
             on_reply(reply)
         if reply.get("too_long"):

@@ -1,33 +1,45 @@
 """One request to one model, retried until it is answered or plainly never will be."""
 
 import asyncio
+import os
 import random
 import threading
-import time
 from collections import Counter
 from functools import partial
 from typing import Any
 
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
 from ..core.budget import is_local
 from ..core.errors import ModelError, UsageError, describe, redact
 from ..core.limits import RESPONSE_BYTES
-from ..runtime.jobs import Allowance, BudgetSpent
+from ..core.prices import ModelId
+from ..runtime.jobs import Allowance
 from ..runtime.waiting import Call, pause
 from . import clients, local_tuning
 from .dialects import SCHEMA, dialect_of, request_options, wanted_options
 from .faults import ADVICE, Fault, classify, retry_after
-from .reply import Reply, reply_from
+from .metering import Failed, Tuning, send_metered
+from .reply import Reply
+from .reply_limit import limit_field
 from .request import Request
 from .routes import Chat, Route, routes_of
-from .sending import send_once
 
 _LONGEST_WAIT = 120.0
 
 
 class Model:
-    """A model with its connection settings. A name or a LangChain chat model will do wherever this is taken."""
+    """A model with its connection settings. A name or a LangChain chat model will do wherever this is taken.
+
+    Args:
+        model: `"openai:NAME"`, `"PROVIDER:NAME"`, `"local"`, or a LangChain chat model.
+        base_url: The address of the server, for a model that is given by name.
+        timeout: The seconds that one whole request may take.
+        retries: How often a request is sent again after a failure that may pass.
+        window: The most tokens that a prompt may have, where LangChain does not know.
+        temperature: For every request. By default it is left to the client or the server.
+        max_output_tokens: The limit for every reply. A token or cost budget may lower it.
+    """
 
     def __init__(
         self,
@@ -37,6 +49,8 @@ class Model:
         timeout: float | None = None,
         retries: int = 9,
         window: int | None = None,
+        temperature: float | None = None,
+        max_output_tokens: int | None = None,
     ) -> None:
         if isinstance(model, str):
             clients.check_name(model, base_url)
@@ -44,13 +58,19 @@ class Model:
             raise UsageError(f"A model is a name or a LangChain chat model, not {type(model).__name__}.")
         elif base_url:
             raise UsageError("base_url goes with a model's name. A LangChain chat model has its own.")
-        for name, value, least in (("timeout", timeout, 1e-3), ("retries", retries, 0), ("window", window, 256)):
+        numbers = ("timeout", timeout, 1e-3), ("retries", retries, 0), ("window", window, 256)
+        for name, value, least in (*numbers, ("temperature", temperature, 0)):
             if value is not None and not (isinstance(value, int | float) and least <= value < 1e9):
                 raise UsageError(f"{name} should be a number of at least {least:g}, not {value!r}.")
+        if max_output_tokens is not None and (type(max_output_tokens) is not int or max_output_tokens < 1):
+            raise UsageError(f"max_output_tokens should be a whole number of at least 1, not {max_output_tokens!r}.")
         self._given = [] if isinstance(model, str) else routes_of(model)
-        self._names = [model] if isinstance(model, str) else [route.name for route in self._given]
-        """Of each model that may answer, fallbacks included."""
-        self.name = self._names[0]
+        fixed = [route for route in self._given if not route.is_configurable]
+        if (temperature is not None or max_output_tokens) and not all(map(limit_field, fixed)):
+            raise UsageError("This Runnable cannot be given temperature or max_output_tokens. Set them on its model.")
+        self._ids = [_named(model, base_url)] if isinstance(model, str) else [route.id for route in fixed]
+        """Of each model that is known beforehand to be one that may answer, fallbacks included."""
+        self.name = model if isinstance(model, str) else self._given[0].name
         self._is_small = isinstance(model, str) and is_local(model)
         """Whether it is the local model, which needs worked examples, and to be asked for one thing at a time."""
         first = self._given[0] if self._given else Route(None)
@@ -61,6 +81,8 @@ class Model:
         # Requests queue for the local model, and a CPU is slow.
         usual = 1800.0 if self._is_small else 180.0
         self._timeout = timeout or (own if isinstance(own, int | float) else usual)
+        self._tuning = Tuning(self._timeout, temperature, max_output_tokens)
+        self._is_configurable = len(fixed) < len(self._given)
         self._lock = threading.Lock()
         self._has_answered = False
 
@@ -69,12 +91,20 @@ class Model:
 
     async def _routes(self) -> list[Route]:
         """An async client's connections belong to one event loop, so each loop gets a client of its own."""
+        if self._is_configurable:
+            return list(await Call(partial(self._chosen_by, ensure_config())))
         try:
             loop = asyncio.get_running_loop()
         except RuntimeError:
             loop = None
         routes: list[Route] = self._given or self._connected.get(loop) or await Call(partial(self._connect, loop))
         return routes
+
+    def _chosen_by(self, config: RunnableConfig) -> list[Route]:
+        try:
+            return [chosen for route in self._given for chosen in route.chosen(config)]
+        except Exception as error:
+            raise UsageError(f"Could not set up the model that the config names ({describe(error)[:160]}).") from None
 
     def _connect(self, loop: asyncio.AbstractEventLoop | None) -> list[Route]:
         with self._lock:
@@ -99,32 +129,30 @@ class Model:
         return {**known, "tool_calling": known["tool_calling"] and all(route.can_bind_tools for route in routes)}
 
     async def _send(self, request: Request, allowance: Allowance) -> Reply:
-        """Raises `BudgetSpent` if the budget's time runs out before a retry."""
-        deadline = time.monotonic() + allowance.seconds_left()
+        """Raises `BudgetSpent` if the budget does not allow the request, or a retry of it."""
         routes = await self._routes()
         faults: Counter[Fault] = Counter()
         while True:
             errors: list[Exception] = []
-            for name, route in zip(self._names, routes, strict=True):
+            for route in routes:
+                model = route.id if self._given else self._ids[0]
                 try:
-                    return await self._send_by(name, route.with_tools(request.tools), request)
-                except Exception as raised:
-                    errors.append(raised)
-                    if not isinstance(raised, route.falls_back_on):
+                    return await self._send_by(model, route.with_tools(request.tools), request, allowance)
+                except Failed as failed:
+                    errors.append(failed.error)
+                    if not isinstance(failed.error, route.falls_back_on):
                         break
             error, fault = errors[0], classify(errors[0])
-            if unusable := self._as_reply(fault, request):
+            if unusable := self._as_reply(fault):
                 return unusable
+            allowance.check()
             faults[fault] += 1
             wait = self._wait(fault, faults, error, routes[0])
             if wait is None:
                 raise self._failure(routes, fault, error, request) from None
-            if time.monotonic() + wait >= deadline:
-                await pause(max(0.0, deadline - time.monotonic()))
-                raise BudgetSpent
-            await pause(wait)
+            await pause(max(0.0, min(wait, allowance.seconds_left())))
 
-    async def _send_by(self, name: str, route: Route, request: Request) -> Reply:
+    async def _send_by(self, model: ModelId, route: Route, request: Request, allowance: Allowance) -> Reply:
         """Try one route, leaving out any optional part of the request that it refuses."""
         dialect, wanted = dialect_of(route, request), wanted_options(route, request)
         left_out: list[str] = []
@@ -132,13 +160,13 @@ class Model:
             sent = [option for option in wanted if option not in dialect.refused and option not in left_out]
             options = request_options(route, request, sent)
             if self._is_small:
-                options["extra_body"] |= local_tuning.sampling(name, request)
+                options["extra_body"] |= local_tuning.sampling(model.name, request)
             # llama.cpp enforces a schema without showing it to the model.
             messages = request.messages(schema_shown=SCHEMA in sent and not self._is_small)
             try:
-                reply = await send_once(route, name, request, messages, options, self._timeout)
-            except Exception as error:
-                if not (option := dialect.suspect(sent, classify(error), error)):
+                reply = await send_metered(route, model, request, messages, options, self._tuning, allowance)
+            except Failed as failed:
+                if not (option := dialect.suspect(sent, classify(failed.error), failed.error)):
                     raise
                 left_out.append(option)
             else:
@@ -146,16 +174,14 @@ class Model:
                 self._has_answered = True
                 return reply
 
-    def _as_reply(self, fault: Fault, request: Request) -> Reply | None:
+    def _as_reply(self, fault: Fault) -> Reply | None:
         """Some failures concern this one request, and so must not end the run."""
         if fault is Fault.TOO_LONG:
             return Reply(too_long=True, problem=f"The prompt is too long for {self.name}.")
         if fault is Fault.OVERSIZED:
-            bill = reply_from(None, self.name, request.messages())["bill"]
-            return Reply(problem=f"The response was larger than the limit of {RESPONSE_BYTES:,} bytes.", bill=bill)
+            return Reply(problem=f"The response was larger than the limit of {RESPONSE_BYTES:,} bytes.")
         if fault is Fault.BAD_CALL:
-            bill = reply_from(None, self.name, request.messages())["bill"]
-            return Reply(problem="The server could not read your tool call.", bill=bill)
+            return Reply(problem="The server could not read your tool call.")
         if fault is Fault.FILTERED:
             return Reply(problem="The request was stopped by a content filter.")
         return None
@@ -180,6 +206,11 @@ class Model:
         failure = ModelError(f"The model {self.name}{where} {ADVICE[fault]}. ({detail})")
         failure._fault = fault
         return failure
+
+
+def _named(name: str, base_url: str | None) -> ModelId:
+    provider = name.partition(":")[0] if ":" in name or is_local(name) else ""
+    return ModelId(name, provider, base_url or os.environ.get("OPENAI_BASE_URL", "") * (provider == "openai"))
 
 
 ModelLike = str | Model | Chat

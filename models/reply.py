@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk
 from typing_extensions import TypedDict
 
 from ..core.budget import Bill
@@ -24,18 +24,10 @@ class Reply(TypedDict, total=False):
     message: dict[str, Any]
     """For an agent with native calls: the fields of the `AIMessage`."""
     bill: Bill
+    """Missing from a reply that was free, and from one that is stored."""
 
 
-def estimate_tokens(text: str) -> int:
-    """High for English and about right for Chinese. A real tokenizer would have to be downloaded."""
-    return -(-(len(text) if text.isascii() else len(text.encode(errors="replace"))) // 3)
-
-
-def reply_from(
-    message: AIMessage | None, model: str, prompt: Sequence[BaseMessage], server_usage: Mapping[str, Any] | None = None
-) -> Reply:
-    """`message` is None when the server answered with no choices."""
-    message = message or AIMessage("")
+def reply_from(message: AIMessage) -> Reply:
     text, about = message.text, message.response_metadata
     reason = str(about.get("finish_reason") or about.get("stop_reason") or about.get("done_reason")).lower()
     calls = [
@@ -44,26 +36,17 @@ def reply_from(
     ]
     written = text + "".join(call["args"] for call in calls)
 
-    counted: Mapping[str, Any] = message.usage_metadata or {}
-    tokens_in = counted.get("input_tokens") or (server_usage or {}).get("prompt_tokens")
-    tokens_out = counted.get("output_tokens") or (server_usage or {}).get("completion_tokens")
-    estimated = not tokens_in and not tokens_out
-    if estimated:
-        tokens_in, tokens_out = sum(estimate_tokens(sent.text) for sent in prompt), estimate_tokens(written)
-    bill = Bill(model=model, input_tokens=int(tokens_in or 0), output_tokens=int(tokens_out or 0), estimated=estimated)
-
     if len(written) > REPLY_CHARS:
-        return Reply(problem=f"The reply was longer than the limit of {REPLY_CHARS:,} characters.", bill=bill)
+        return Reply(problem=f"The reply was longer than the limit of {REPLY_CHARS:,} characters.")
     if reason in ("content_filter", "safety"):
-        return Reply(problem="The reply was withheld by a content filter.", bill=bill)
+        return Reply(problem="The reply was withheld by a content filter.")
     if reason == "refusal" or message.additional_kwargs.get("refusal"):
-        return Reply(problem="The reply was a refusal.", bill=bill)
+        return Reply(problem="The reply was a refusal.")
     return Reply(
         text=storable(text),
         tool_calls=calls,
         cut=reason in ("length", "max_tokens") or about.get("status") == "incomplete",
         expected_score=expected_score(about["logprobs"]) if about.get("logprobs") else None,
-        bill=bill,
     )
 
 

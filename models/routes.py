@@ -11,8 +11,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import merge_configs
+from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.retry import RunnableRetry
 
+from ..core.prices import ModelId
 from .request import Toolset
 
 Chat = Runnable[Any, Any]
@@ -42,6 +44,42 @@ class Route:
         """The server's, where the client tells it."""
         known = (getattr(self.chat, field, None) for field in ("openai_api_base", "anthropic_api_url", "base_url"))
         return str(next(filter(None, known), ""))
+
+    @cached_property
+    def id(self) -> ModelId:
+        provider = self.chat._get_ls_params().get("ls_provider") if isinstance(self.chat, BaseChatModel) else None
+        tier = self.options.get("service_tier") or getattr(self.chat, "service_tier", None)
+        return ModelId(self.name, provider or "", self.address, tier if isinstance(tier, str) else "")
+
+    @cached_property
+    def is_configurable(self) -> bool:
+        """Whether each run's config chooses the model, as with `configurable_fields` or `init_chat_model()`."""
+        return isinstance(self.chat, DynamicRunnable) or hasattr(type(self.chat), "_model_params")
+
+    @cached_property
+    def _chosen(self) -> "dict[str, list[Route]]":
+        return {}
+
+    def chosen(self, ambient: RunnableConfig) -> "list[Route]":
+        """The routes that a run's config makes of this one."""
+        if not self.is_configurable:
+            return [self]
+        config = self.config(ambient)
+        if isinstance(self.chat, DynamicRunnable):
+            inner = routes_of(self.chat.prepare(config)[0])
+        elif not (inner := self._chosen.get(choice := repr(self.chat._model_params(config)), [])):
+            inner = self._chosen[choice] = routes_of(self.chat._model(config))  # A client is slow to build.
+        return [
+            replace(
+                route,
+                options={**route.options, **self.options},
+                configs=(*self.configs, *route.configs),
+                falls_back_on=(*route.falls_back_on, *self.falls_back_on),
+                retries=self.retries or route.retries,
+                retries_on=self.retries_on or route.retries_on,
+            )
+            for route in inner
+        ]
 
     @cached_property
     def speaks_openai(self) -> bool:

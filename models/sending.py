@@ -6,8 +6,11 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
+from ..core.prices import ModelId, price_list
 from ..core.text import to_json
+from ..runtime.bills import bill_for
 from ..runtime.waiting import Call
+from .deadline import deadline_in
 from .reply import Reply, reply_from, stored_message
 from .request import Request
 from .routes import Route
@@ -18,9 +21,9 @@ UNSTREAMED = "nostream"
 
 
 async def send_once(
-    route: Route, name: str, request: Request, messages: list[BaseMessage], options: dict[str, Any], timeout: float
+    route: Route, model: ModelId, request: Request, messages: list[BaseMessage], options: dict[str, Any], timeout: float
 ) -> Reply:
-    """`options` asks for a stream by holding `stream=True`."""
+    """`options` asks for a stream by holding `stream=True`. `timeout` is for the whole request."""
     config = route.config({**ensure_config(), "run_name": request.kind})
     message, usage = None, None
     try:
@@ -31,7 +34,8 @@ async def send_once(
             message = await stream_reply(route.chat, messages, config, options, request.show, timeout)
         elif route.speaks_openai:
             chat = _reading_object_arguments(route.chat) if request.tools or request.kind == "step" else route.chat
-            message, usage = await _generate(chat, messages, _unstreamed(config), {**options, "timeout": timeout})
+            with deadline_in(timeout):
+                message, usage = await _generate(chat, messages, _unstreamed(config), options, timeout)
         else:
             message = await _invoke(route, messages, _unstreamed(config), options, timeout)
     except (KeyError, TypeError) as error:
@@ -41,7 +45,11 @@ async def send_once(
         message = AIMessage(message)
     if not isinstance(message, AIMessage | None):
         raise TypeError(f"it returned {type(message).__name__} where a chat model returns a message")
-    reply = reply_from(message, name, messages, usage)
+    reply = reply_from(message or AIMessage(""))
+    if not (model.is_free or price_list.cache_info().currsize):
+        await Call(price_list)  # Loading it would hold up an event loop.
+    if bill := bill_for(model, messages, message or AIMessage(""), usage):
+        reply["bill"] = bill
     if request.show and message and "text" in reply:
         reply["message"] = stored_message(message)
     return reply
@@ -68,11 +76,12 @@ def _reading_object_arguments(chat: Any) -> Any:
 
 
 async def _generate(
-    chat: Any, messages: list[BaseMessage], config: RunnableConfig, options: dict[str, Any]
+    chat: Any, messages: list[BaseMessage], config: RunnableConfig, options: dict[str, Any], timeout: float
 ) -> tuple[Any, Any]:
     """`invoke` raises on empty `choices` and loses their usage. `generate` does not."""
     tracing = {key: config.get(key) for key in ("callbacks", "tags", "metadata", "run_name")}
-    result = await Call.method(chat, "generate", [messages], **tracing, **options)
+    call = Call.method(chat, "generate", [messages], **tracing, **{**options, "timeout": timeout})
+    result = await Call(call.sync, call.asynchronous, timeout)  # The client's own timeout is for each read.
     message = next((generation.message for generation in result.generations[0]), None)
     return message, (result.llm_output or {}).get("token_usage")
 

@@ -17,6 +17,7 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.runnables import RunnableConfig
 
 from ..core.text import to_json
+from ..runtime.inner_calls import RELAY
 from ..runtime.waiting import Call
 
 _MAY_BE_A_CALL = tuple("<[{`")
@@ -106,7 +107,7 @@ class _Relay(BaseChatModel):
 
     @property
     def _llm_type(self) -> str:
-        return "forelook"
+        return RELAY
 
     def _stream(self, messages: list[BaseMessage], *args: Any, **options: Any) -> Iterator[ChatGenerationChunk]:
         for part in self.chat.stream(messages, **self.arguments):

@@ -8,6 +8,7 @@ from urllib.request import getproxies
 from openai import DefaultAsyncHttpxClient, DefaultHttpxClient
 
 from ..core.limits import RESPONSE_BYTES
+from .deadline import check_deadline
 from .faults import Oversized
 
 
@@ -28,6 +29,7 @@ def _cap(response: Any) -> None:
         for chunk in chunks(*args, **options):
             if (size := size + len(chunk)) > RESPONSE_BYTES:
                 raise Oversized
+            check_deadline()
             yield chunk
 
     response.iter_bytes = capped

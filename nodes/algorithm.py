@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 from langchain_core.messages import SystemMessage
 
 from ..core.answer_format import AnswerFormat
-from ..core.budget import Budget, require_prices
+from ..core.budget import Budget
 from ..core.errors import UsageError
+from ..core.prices import require_price
 from ..core.settings import Declarations, checked, settings_in
 from ..models.model import Model
 from ..prompts import Prompts
@@ -78,4 +79,6 @@ def budget_settings(budget: object) -> dict[str, Any]:
 
 
 def check_prices(settings: Mapping[str, Any], models: Collection[Model]) -> None:
-    require_prices(settings, (name for model in models for name in model._names))
+    for model in models if settings["max_cost"] is not None else ():
+        for known in model._ids:
+            require_price(known, settings["prices"])

@@ -7,7 +7,6 @@ from typing import Any
 from langchain_core.messages import AIMessage, SystemMessage
 from langgraph.types import Overwrite
 
-from ..core.budget import no_usage
 from ..core.formats import FORMAT
 from ..core.records import Attempt
 from ..core.text import clip, storable
@@ -21,6 +20,7 @@ from .state import Header, State
 async def begin_run(algorithm: Algorithm, state: State, run: Run) -> Update:
     """A fresh state, with nothing left of an earlier run on the thread but its messages."""
     task, settings, chat = task_of(state), algorithm.settings(run.overrides), not state.get("task")
+    run.begin(settings)
     run.emit("start", format=FORMAT, task=task, settings=settings)
     update: Update = {
         "forelook": Header(format=FORMAT, graph=algorithm.name, task=clip(task, 2000)),
@@ -28,13 +28,14 @@ async def begin_run(algorithm: Algorithm, state: State, run: Run) -> Update:
         "chat": chat,
         "turns": len(state["messages"]) if chat or WITH_MESSAGES in run.overrides else 0,
         "settings": settings,
-        "usage": no_usage(settings["prices"]),
         "answer": None,
         "score": None,
         "stop_reason": None,
         "warnings": Overwrite([]),
         "findings": [],
     }
+    if state.get("meter"):
+        update["meter"] = {}
     if state["lessons"]:
         update["forelook"]["given_lessons"] = len(state["lessons"])
     if algorithm.answer_format or "structured_response" in state:

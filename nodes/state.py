@@ -8,6 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from ..core.budget import Usage
+from ..core.meter import Memory
 from ..runtime.channels import chat, growing_list
 from ..runtime.run import Clock
 
@@ -57,6 +58,7 @@ class State(Result):
     task: str
     settings: Annotated[dict[str, Any], _latest]
     clock: Clock
+    meter: NotRequired[Memory]
     chat: bool
     """Whether the task is the user's last message, so that the answer is added to `messages`."""
     turns: NotRequired[int]

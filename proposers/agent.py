@@ -21,11 +21,11 @@ from ..core.errors import ForelookError, ModelError, UsageError, describe
 from ..core.text import to_json
 from ..models.ask import Unanswered
 from ..models.faults import ADVICE, Fault, classify
-from ..models.inner_calls import CallRefused, InnerCalls
 from ..models.replies import Unreadable
 from ..models.reply import Reply, reply_from
 from ..models.routes import routes_of
 from ..models.sending import UNSTREAMED
+from ..runtime.inner_calls import watching
 from ..runtime.jobs import Allowance, BudgetSpent, Job
 from ..runtime.langgraph_private import no_message_stream
 from ..runtime.waiting import Call
@@ -51,9 +51,7 @@ class AgentProposer(Proposer):
     async def propose(self, form: Form, brief: Brief) -> list[Node]:
         request = form.sample_request(brief)
         assert request is not None, "an agent is refused as a proposer of actions when the graph is built"
-        result = await Job("proposal", partial(self._run, request.messages(schema_shown=False)))
-        if result is None:
-            raise BudgetSpent
+        result = await Job("proposal", partial(self._run, request.messages(schema_shown=False)), own_calls=True)
         try:
             if "problem" in result["reply"]:
                 raise Unreadable(result["reply"]["problem"])
@@ -62,13 +60,10 @@ class AgentProposer(Proposer):
             raise Unanswered(str(problem)) from None
 
     async def _run(self, messages: list[BaseMessage], allowance: Allowance) -> dict[str, Any]:
-        calls = InnerCalls(allowance)
         try:
-            with no_message_stream():
-                output = await self._invocation(messages, calls)
-        except CallRefused:
-            raise BudgetSpent from None
-        except (GraphBubbleUp, ForelookError):
+            with no_message_stream(), watching(allowance) as calls:
+                output = await self._invocation(messages)
+        except (GraphBubbleUp, ForelookError, BudgetSpent):
             raise
         except Exception as error:
             if (fault := classify(error)) in ADVICE and fault is not Fault.OTHER:
@@ -76,12 +71,10 @@ class AgentProposer(Proposer):
             raise UsageError(
                 f"The proposer {self.name} raised {describe(error)}. Fix it and resume the run."
             ) from error
-        if calls.refused:
-            raise BudgetSpent
         return {"reply": self._reply_in(output), "calls": calls.answered}
 
-    def _invocation(self, messages: list[BaseMessage], calls: InnerCalls) -> Call:
-        config = merge_configs(ensure_config(), {"callbacks": [calls], "tags": [UNSTREAMED]})
+    def _invocation(self, messages: list[BaseMessage]) -> Call:
+        config = merge_configs(ensure_config(), {"tags": [UNSTREAMED]})
         config["recursion_limit"] = _RECURSION_LIMIT  # The search's own is endless.
         given = {"messages": [message.model_copy() for message in messages]}  # A graph gives each message an id.
         call = Call.method(self._agent, "invoke", given, config)
@@ -107,9 +100,7 @@ class AgentProposer(Proposer):
                 ) from None
         if not isinstance(output, AIMessage):
             output = AIMessage(output if isinstance(output, str) else output.text)
-        reply = reply_from(output, self.name, [])
-        del reply["bill"]  # Its calls were billed one by one.
-        return reply
+        return reply_from(output)
 
 
 def takes_a_state(runnable: Runnable[Any, Any]) -> bool:

@@ -14,6 +14,7 @@ from langgraph.errors import GraphBubbleUp
 
 from ..core.budget import Bill
 from ..core.errors import ForelookError, UsageError, describe
+from ..core.reservations import Quote, Reservation
 from ..core.text import short_repr
 from .waiting import Call, Parallel, Wait, Work
 
@@ -25,18 +26,35 @@ class BudgetSpent(Exception):
     """The budget does not allow the call."""
 
 
+class Abandoned(BaseException):
+    """Nobody waits for this work any more. It is no `Exception`, so that the app's retries let it pass."""
+
+
 class Allowance:
     """What a job may spend. This one sets no limit, and is for calls that are made outside any run."""
+
+    needs_bounds = False
+    """Whether a quote must say how many tokens its request can use."""
 
     def seconds_left(self) -> float:
         return math.inf
 
-    def take_call(self) -> bool:
-        """Ask for one model call, in a job that cannot know beforehand how many it will make."""
-        return True
+    def abandon(self) -> None:
+        """Send nothing more for a part of the job that is left running, such as a tool that has timed out."""
 
-    def settle_call(self, bill: Bill | None) -> None:
-        """Report what that call cost, or None if it failed."""
+    def check(self) -> None:
+        """Raises `BudgetSpent` or `Abandoned` if no request may start any more."""
+
+    async def reserve(self, quote: Quote) -> Reservation:
+        """Leave to send one request, which then counts as sent. Raises `BudgetSpent` if it does not fit."""
+        return Reservation(quote)
+
+    async def settle(self, reservation: Reservation, bill: Bill | None, *, lost: bool = False) -> None:
+        """Report what that request cost. With no bill it was free, unless it was `lost`."""
+
+
+REFUSED: Any = object()
+"""In a batch's results, this stands for a job that the budget did not allow."""
 
 
 @dataclass(frozen=True)
@@ -44,21 +62,26 @@ class Job:
     key: str
     """What the job is and where it stands in its node. Receipts are found by it, so it is part of the stored format."""
     work: Callable[[Allowance], Work[Any]]
-    """Produces JSON data, or raises `BudgetSpent`. Whoever awaits the job then gets None."""
+    """Produces JSON data, or raises `BudgetSpent`, which whoever awaits the job then gets."""
     paid: bool = False
-    """It is one model call, and its result has a `bill`."""
+    """It is one model call."""
     once: bool = False
     """It has side effects. Its result is None when it was started before a crash and left no receipt."""
+    own_calls: bool = False
+    """The model calls that it makes are the run's own, as an agent's are when it proposes. Others are nested."""
 
     @property
     def kind(self) -> str:
         return self.key.rpartition("/")[2]
 
     def under(self, label: str) -> "Job":
-        return Job(f"{label}/{self.key}", self.work, self.paid, self.once)
+        return Job(f"{label}/{self.key}", self.work, self.paid, self.once, self.own_calls)
 
     def __await__(self) -> Generator["Batch", list[Any], Any]:
-        return (yield Batch([self]))[0]
+        (result,) = yield Batch([self])
+        if result is REFUSED:
+            raise BudgetSpent
+        return result
 
 
 @dataclass(frozen=True)
@@ -128,7 +151,10 @@ async def gather(calls: Mapping[K, Work[T]]) -> dict[K, T]:
 async def call_function(
     role: str, function: Callable[..., Any], *args: Any, read: Callable[[Any], T], once: bool = False
 ) -> T:
-    """Call one of the app's functions. `read` checks its result and makes it JSON data, or raises TypeError."""
+    """Call one of the app's functions. `read` checks its result and makes it JSON data, or raises TypeError.
+
+    Raises `BudgetSpent` if the function makes a model call that `Budget(nested=True)` does not allow.
+    """
     name = getattr(function, "__qualname__", type(function).__name__)
     advice = "Fix it and resume the run: nothing paid for is lost."
 

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import TypedDict
 
 from ..core.budget import Bill
+from ..core.meter import Meter
+from ..core.reservations import Amount
 from ..core.stored_values import cannot_store
 from .langgraph_private import Saved, graph_namespace, saver_of_node
 from .waiting import Call
@@ -30,10 +32,31 @@ class Receipt(TypedDict, total=False):
     result: Any
     bill: Bill
     seconds: float
+    reserved: list[float]
+    """It marks a request that is about to be sent, with the tokens and the cost that are set aside for it."""
+    settles: str
+    """The key of that receipt, once the request is answered or refused."""
+    nested: bool
 
 
 def receipts_in(saved: "Saved | None") -> Iterable[Receipt]:
     return (value for _, channel, value in (saved and saved.pending_writes) or () if channel == _CHANNEL)
+
+
+def kind_of(receipt: Receipt) -> str:
+    return receipt["key"].rpartition("/")[2].partition("#")[0]
+
+
+def replay(receipts: Iterable[Receipt], meter: Meter) -> None:
+    """Put on a meter what was spent before a crash."""
+    receipts = list(receipts)
+    settled = {receipt.get("settles") for receipt in receipts}
+    for receipt in receipts:
+        meter.catch_up(receipt["seconds"])
+        if "bill" in receipt:
+            meter.charge(receipt["bill"], kind_of(receipt), nested=receipt.get("nested", False))
+        elif "reserved" in receipt and receipt["key"] not in settled:
+            meter.lose(Amount(*receipt["reserved"]))
 
 
 def marks_a_side_effect(writes: Iterable[tuple[str, Any]]) -> bool:
@@ -43,7 +66,7 @@ def marks_a_side_effect(writes: Iterable[tuple[str, Any]]) -> bool:
 
 def records_a_result(writes: Iterable[tuple[str, Any]]) -> bool:
     """Whether these writes say how a job has ended, and not that one is about to start."""
-    return any(channel == _CHANNEL and ("result" in value or "bill" in value) for channel, value in writes)
+    return any(channel == _CHANNEL and value.keys() & {"result", "bill", "settles"} for channel, value in writes)
 
 
 def holds_work(saved: Saved) -> bool:

@@ -1,10 +1,9 @@
 """One execution of a node: its jobs are budgeted, run side by side and saved."""
 
 import time
-import uuid
-from asyncio import InvalidStateError
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -13,10 +12,16 @@ from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 from langgraph.runtime import get_runtime
 from typing_extensions import TypedDict
 
-from ..core.budget import Bill, Meter, is_local, no_usage, price_of
-from . import waiting
-from .jobs import Allowance, BudgetSpent, Job, with_batches
-from .receipts import Receipt, Receipts
+from ..core.budget import Bill
+from ..core.errors import UsageError
+from ..core.meter import Meter
+from ..core.reservations import Reservation, Scoring
+from .allowance import JobAllowance
+from .doubts import doubts_about
+from .inner_calls import watching
+from .interruption import Interruption
+from .jobs import REFUSED, Abandoned, Allowance, BudgetSpent, Job, with_batches
+from .receipts import Receipt, Receipts, kind_of, replay
 from .waiting import Parallel, Work
 
 Update = dict[str, Any]
@@ -43,6 +48,7 @@ class Caller:
     overrides: dict[str, Any]
     """The settings that were given in `context`."""
     gate: Gate | None
+    interruption: Interruption = field(default_factory=Interruption)
 
 
 class Clock(TypedDict):
@@ -60,6 +66,8 @@ class Run:
         self.overrides = self._caller.overrides
         self.calls_to_keep = 0
         """Calls that the node is saving for later, which its jobs must not use."""
+        self.scoring: Scoring | None = None
+        """What the node's replies will need to be scored. Tokens and money are kept for that."""
         self.runtime = get_runtime()
         assert self.runtime.execution_info is not None
         self._receipts = Receipts(config, self.runtime.execution_info)
@@ -69,9 +77,25 @@ class Run:
         # Only a checkpoint that an earlier invocation left behind can have receipts.
         self._resumed = not clock or clock["invocation"] != self._caller.began
         since = 0.0 if not clock or self._resumed else max(0.0, time.time() - clock["at"])
-        self.meter = Meter(self._settings, state.get("usage") or no_usage({}), clock["seconds"] + since if clock else 0)
+        self.meter = Meter(state, clock["seconds"] + since if clock else 0)
         self.calls_at_start = self.meter.affordable()
         """How many calls the budget allowed when this node started. It reads the same when the node is run again."""
+        self._lost_at_start = self.meter.usage["lost_calls"]
+        self._failed = False
+
+    @property
+    def calls_lost_here(self) -> int:
+        """Since this node first started."""
+        return self.meter.usage["lost_calls"] - self._lost_at_start
+
+    def begin(self, settings: Mapping[str, Any]) -> None:
+        """Give a new run its limits, before its first job."""
+        self._settings, self.meter = settings, Meter({"settings": settings}, self.meter.seconds)
+        self._replay()
+
+    def is_abandoned(self) -> bool:
+        """Whether the node was interrupted or cancelled, and threads of its are still at work."""
+        return self._failed or self._caller.interruption.has_come()
 
     def emit(self, event: str, /, **data: Any) -> None:
         self.runtime.stream_writer({"name": f"{self._caller.graph}.{event}", "ts": time.time(), "data": data})
@@ -94,12 +118,21 @@ class Run:
         """Run a node to its end, and add to its update what it spent and warned of."""
         try:
             if self._resumed:
-                await self._load_receipts()
+                await self._receipts.load()
+                self._replay()
             update = await with_batches(node, self._perform_batch)
+        except BudgetSpent:
+            problem = "The budget does not allow the model calls that system_prompt or the environment's reset makes."
+            raise UsageError(f"{problem} Raise it.") from None
+        except BaseException:
+            self._failed = True
+            raise
         finally:
             node.close()
         stale = self._resumed or time.time() - self._state["clock"]["at"] > _CLOCK_SECONDS
         update = {**(self.spending() if stale else {"usage": self.meter.usage}), **update}
+        if self.meter.memory != (self._state.get("meter") or {}):
+            update["meter"] = self.meter.memory
         if self._warnings:
             update["warnings"] = sorted(self._warnings)
         return {name: value for name, value in update.items() if not self._changes_nothing(name, value)}
@@ -110,95 +143,76 @@ class Run:
             name, ...
         ) == value
 
-    async def _load_receipts(self) -> None:
-        await self._receipts.load()
-        for receipt in self._receipts.found.values():
-            self.meter.catch_up(receipt["seconds"])
+    def _replay(self) -> None:
+        receipts = self._receipts.found.values() if self._settings else ()  # `begin` brings a new run's.
+        replay(receipts, self.meter)
+        for receipt in receipts:
             if "bill" in receipt:
-                self._charge(receipt["bill"])
+                self.note_bill(receipt["bill"], None, nested=receipt.get("nested", False))
 
     async def _perform_batch(self, number: int, batch: list[Job]) -> list[Any]:
         jobs = {f"{number}/{job.key}": job for job in batch}
         results = {key: self._receipts.found[key]["result"] for key in jobs if key in self._receipts.found}
         # Calls are granted here, in order and before any starts, so parallel calls cannot overrun the limit.
         granted = {
-            key: partial(self._perform, key, job)
+            key: job
             for key, job in jobs.items()
-            if key not in results and (not job.paid or self.meter.reserve(self.calls_to_keep))
+            if key not in results and (not job.paid or self.meter.grant_call(self.calls_to_keep))
         }
-        done = await Parallel(list(granted.values()), self._settings.get("concurrency", _USUAL_CONCURRENCY))
+        slots = min(len(granted), self._settings.get("concurrency", _USUAL_CONCURRENCY))
+        if self.meter.caps_tokens and any(j.own_calls or (self.meter.caps_nested and not j.paid) for j in batch):
+            slots = int(min(slots, max(1, self.meter.room_for_calls())))
+        done = await Parallel([partial(self._perform, key, job, slots) for key, job in granted.items()], slots)
         results.update(zip(granted, done, strict=True))
-        return [results.get(key) for key in jobs]
+        return [results.get(key, REFUSED) for key in jobs]
 
-    async def _perform(self, key: str, job: Job) -> Any:
+    async def _perform(self, key: str, job: Job, sharing: int) -> Any:
         if (control := self.runtime.control) and control.drain_requested:
             raise GraphDrained(control.drain_reason or "shutdown")
+        if self.is_abandoned():
+            raise Abandoned
         starts = 0
         if job.once:
             while f"{key}#paused{starts}" in self._receipts.found:
                 starts += 1
             if f"{key}#started{starts}" in self._receipts.found:
                 return None
-            await self._keep(Receipt(key=f"{key}#started{starts}"))
-        allowance = _JobAllowance(self, key)
+            await self.keep(Receipt(key=f"{key}#started{starts}"))
+        allowance, receipt = JobAllowance(self, key, job, sharing), None
         try:
-            result = await self._work(job, allowance)
+            receipt = Receipt(key=key, result=await self._work(job, allowance))
         except BudgetSpent:
-            self.meter.release(job.paid)
+            if not job.paid and not job.own_calls:
+                self.meter.note_too_small()
+            if not job.once:
+                return REFUSED
+            self.warn("The budget stopped a tool at one of its own model calls. It is not run again.")
             return None
         except GraphBubbleUp:
             # A tool that calls `interrupt` expects to be run again from its start.
-            await self._keep(Receipt(key=f"{key}#paused{starts}"))
+            await self.keep(Receipt(key=f"{key}#paused{starts}"))
             raise
         finally:
-            for unsaved in allowance.unsaved:
-                await self._keep(unsaved)
-        receipt = Receipt(key=key, result=result)
-        if job.paid and "bill" in result:
-            receipt["bill"] = result.pop("bill")
-            self._charge(receipt["bill"])
-        self.meter.release(job.paid)
-        await self._keep(receipt)
-        return result
+            if receipt is None:
+                allowance.abandon()
+            allowance.end()
+            await allowance.save(receipt)
+        return receipt["result"]
 
-    def _work(self, job: Job, allowance: Allowance) -> Work[Any]:
-        if job.paid and not self.meter.affordable():
-            raise BudgetSpent
-        return self._caller.gate(job, allowance) if job.paid and self._caller.gate else job.work(allowance)
+    async def _work(self, job: Job, allowance: Allowance) -> Any:
+        if job.paid:
+            reply = await (self._caller.gate(job, allowance) if self._caller.gate else job.work(allowance))
+            reply.pop("bill", None)  # The receipt has it.
+            return reply
+        with nullcontext() if job.own_calls else watching(allowance):
+            return await job.work(allowance)
 
-    async def _keep(self, receipt: Receipt) -> None:
+    async def keep(self, receipt: Receipt) -> None:
         await self._receipts.keep({**receipt, "seconds": self.meter.seconds})
-        if "bill" in receipt:
-            kind = receipt["key"].rpartition("/")[2].partition("#")[0]
-            self.emit("call", kind=kind, **receipt["bill"], usage=self.meter.usage)
+        if (bill := receipt.get("bill")) and not receipt.get("nested"):
+            facts = {name: value for name, value in bill.items() if name not in ("answered_by", "listed_cost")}
+            self.emit("call", kind=kind_of(receipt), **facts, usage=self.meter.usage)
 
-    def _charge(self, bill: Bill) -> None:
-        self.meter.charge(bill)
-        prices = self._settings["prices"]
-        if prices and not price_of(bill["model"], prices) and not is_local(bill["model"]):
-            self.warn(f"There is no price for {bill['model']}, so its calls are missing from the cost.")
-        if bill["estimated"]:
-            self.warn(f"{bill['model']} reported no token usage, so its tokens and cost are estimated.")
-
-
-class _JobAllowance(Allowance):
-    def __init__(self, run: Run, key: str) -> None:
-        self._run, self._key = run, key
-        self.unsaved: list[Receipt] = []
-
-    def seconds_left(self) -> float:
-        return self._run.meter.seconds_left()
-
-    def take_call(self) -> bool:
-        return self._run.meter.affordable() > 0 and self._run.meter.reserve(self._run.calls_to_keep)
-
-    def settle_call(self, bill: Bill | None) -> None:
-        if bill:
-            self._run._charge(bill)
-        self._run.meter.release(1)
-        if bill:
-            receipt = Receipt(key=f"{self._key}#call-{uuid.uuid4().hex}", bill=bill)
-            try:
-                waiting.run(self._run._keep(receipt))
-            except (NotImplementedError, InvalidStateError):  # An async saver cannot be called from here.
-                self.unsaved.append(receipt)
+    def note_bill(self, bill: Bill, reservation: Reservation | None, *, nested: bool) -> None:
+        for warning in doubts_about(bill, reservation, self.meter, nested=nested):
+            self.warn(warning)

@@ -7,10 +7,11 @@ from typing import Any
 
 from langgraph.constants import START
 
-from ..core.budget import Usage, no_usage, plus
+from ..core.budget import Usage, no_usage
 from ..core.formats import FORMAT, check_format
+from ..core.meter import Meter
 from ..runtime.langgraph_private import Saved, is_interrupted, pending_input, runs_next
-from ..runtime.receipts import receipts_in
+from ..runtime.receipts import receipts_in, replay
 
 COMMAND = "forelook_command"
 """The key in a checkpoint's metadata of the command-line options that the run was started with, as JSON."""
@@ -46,8 +47,8 @@ def head_of(thread: str, saved: Saved) -> Head | None:
     if not header:
         return None
     usage = values.get("usage") or no_usage({})
-    for receipt in receipts_in(saved):
-        if "bill" in receipt:
-            usage = plus(usage, receipt["bill"], values.get("settings", {}).get("prices", {}))
+    if receipts := list(receipts_in(saved)):
+        replay(receipts, meter := Meter(values, 0))
+        usage = meter.usage
     ended = None if runs_next(saved, "finish") else values.get("stop_reason")  # Format 1 stored it before that node.
     return Head(header, starting, ended, usage, saved.checkpoint["ts"], is_interrupted(saved), command)

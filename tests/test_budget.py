@@ -7,8 +7,8 @@ import pytest
 
 from forelook import MCTS, Beam, BestFirst, BestOfN, Budget, UsageError, create_lats, create_preact
 from forelook.testing import FunctionModel
-from support.graphs import both_ways, invoke, look, on
-from support.server import by_prompt, completion, digest, failure, prompt_of, usual
+from support.graphs import both_ways, invoke, look, on, own_usage
+from support.server import by_prompt, completion, digest, failure, prompt_of
 
 STRATEGIES = [Beam(3, 3, 2), MCTS(3, 2, 4), BestFirst(3, 2, 6), BestOfN(8)]
 
@@ -43,7 +43,7 @@ def test_usage_is_what_the_server_answered(server, way):
 
     server.respond, model = respond, server.model()
     budget = Budget(calls=17, prices={model.name: (2, 8)})
-    usage = invoke(way, create_lats(model, strategy=Beam(3, 3, 2), budget=budget), {"task": "t"})["usage"]
+    usage = own_usage(invoke(way, create_lats(model, strategy=Beam(3, 3, 2), budget=budget), {"task": "t"}))
     sent, written = server.tokens
     cost = pytest.approx((sent * 2 + written * 8) / 1e6)
     assert usage == {"calls": len(server.answered), "input_tokens": sent, "output_tokens": written, "cost": cost}
@@ -56,20 +56,6 @@ def test_no_candidate_is_bought_that_cannot_be_scored(proposals, calls):
     output = graph.invoke({"task": "t"})
     assert output["score"] == max(node["score"] for node in output["tree"])
     assert {node["status"] for node in output["tree"]} == {"scored"}
-
-
-@both_ways
-@pytest.mark.parametrize("limit", [{"tokens": 100}, {"cost": 100e-6}])
-def test_no_call_starts_once_tokens_or_cost_are_spent(server, way, limit):
-    # The first reply is cheap, so the search cannot foresee what the others will take.
-    sizes = itertools.chain([1], itertools.repeat(30))
-    server.respond = lambda request: completion(usual(request), usage=(next(sizes), 0))
-    model = server.model()
-    budget = Budget(calls=None, prices={model.name.removeprefix("openai:"): (1, 1)}, **limit)
-    output = invoke(way, create_lats(model, strategy=Beam(3, 20, 2), concurrency=3, budget=budget), {"task": "t"})
-    assert output["stop_reason"] == "budget"
-    assert 100 <= output["usage"]["input_tokens"] == server.tokens[0] < 100 + 3 * 30
-    assert any("unscored" in warning for warning in output["warnings"])
 
 
 def test_no_call_starts_once_the_seconds_are_spent():
@@ -91,7 +77,7 @@ def test_retries_end_when_the_seconds_are_spent(server):
 
 def test_a_server_that_reports_no_usage_gets_an_estimate_and_one_warning(server):
     server.respond = lambda request: completion(by_prompt(prompt_of(request), steps=20), usage=None)
-    output = create_preact(server.model(), [look], budget=Budget(tokens=2000)).invoke({"task": "t"})
+    output = create_preact(server.model(), [look], budget=Budget(tokens=4000)).invoke({"task": "t"})
     assert output["stop_reason"] == "budget"
     assert output["usage"]["input_tokens"] > output["usage"]["output_tokens"] > 0
     assert sum("estimated" in warning for warning in output["warnings"]) == 1

@@ -78,7 +78,7 @@ def test_a_search_shows_progress_then_the_answer_and_can_be_looked_at_later(serv
         ("--steps --beam-size 1 --proposals sample", 12, "depth"),
         ("--depth 1 --judge openai:a --judge openai:b", 7, "depth"),
         ("--checker mine:second", 1, "solved"),
-        ("--max-tokens 60", 4, "budget"),
+        ("--max-tokens 60", 0, "budget"),
     ],
 )
 def test_search_options(options, calls, reason):

@@ -97,9 +97,10 @@ def test_a_quick_task_does_not_count_before_a_slow_one(tmp_path):
 
 
 def test_a_token_limit_holds_across_a_resume(tmp_path):
-    for expected in (1, 0):
-        _, prompts = run(tmp_path, budget=Budget(tokens=10), concurrency=1)
-        assert len(prompts) == expected
+    for has_room in (True, False):
+        report, prompts = run(tmp_path, budget=Budget(tokens=5000), concurrency=1)
+        assert bool(prompts) == has_room and not report["finished"]
+        assert report["usage"]["input_tokens"] + report["usage"]["output_tokens"] <= 5000
 
 
 def test_an_arms_own_budget_ends_its_runs_as_failures(tmp_path):

@@ -160,7 +160,7 @@ def test_a_wrapped_model_keeps_its_schema_its_probabilities_and_its_price(server
     tokens = [{"token": '{"score": ', "top_logprobs": []}, {"token": "8", "top_logprobs": chances}]
     server.respond = lambda request: completion({"score": 8}, logprobs={"content": tokens})
     judge = WRAPPERS[wrapper](ChatOpenAI(model="wrapped", base_url=server.url))
-    budget = Budget(cost=1, prices={"wrapped": (1000, 2000)})
+    budget = Budget(cost=10, prices={"wrapped": (1000, 2000)})
     output = invoke(way, create_lats(letters, judge, strategy=Beam(1, 1), budget=budget), "t")
     assert (output["score"], output["usage"]["cost"], output["warnings"]) == (7.5, 0.02, [])
     assert server.requests[0]["response_format"]["json_schema"]["name"] == "score"

@@ -11,7 +11,7 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 from forelook import Attempt, Beam, Model, ModelError, UsageError, create_lats, create_preact, model_judge
-from support.graphs import answer, both_ways, invoke, look, on
+from support.graphs import answer, both_ways, invoke, look, on, own_usage
 from support.server import DROP, Http, completion, failure, prompt_of, usual
 
 
@@ -114,7 +114,7 @@ def test_an_odd_reply_is_paid_for_and_asked_again(server, way, odd):
     server.respond = in_turn(odd, {"score": 8})
     output = invoke(way, create_lats(lambda a, n: ["x"], server.model(), strategy=Beam(1)), {"task": "t"})
     assert (output["score"], output["warnings"]) == (8, [])
-    assert output["usage"] == {"calls": 2, "input_tokens": 20, "output_tokens": 10, "cost": None}
+    assert own_usage(output) == {"calls": 2, "input_tokens": 20, "output_tokens": 10, "cost": None}
     assert "could not be used" in prompt_of(server.requests[1])
 
 
@@ -135,7 +135,7 @@ def test_a_langchain_model_that_is_not_openais(server, way, monkeypatch):
     server.respond = anthropic
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
     output = invoke(way, create_lats(Model("anthropic:c", base_url=server.url)), {"task": "t"})
-    assert output["usage"] == {"calls": 12, "input_tokens": 84, "output_tokens": 36, "cost": None}
+    assert own_usage(output) == {"calls": 12, "input_tokens": 84, "output_tokens": 36, "cost": None}
     assert all(node["status"] == "scored" for node in output["tree"])
 
 

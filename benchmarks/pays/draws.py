@@ -7,6 +7,7 @@ from copy import deepcopy
 from langgraph.config import get_config
 
 from forelook import Model
+from forelook.core.reservations import Quote
 from forelook.models.reply import Reply
 from forelook.models.request import Request
 from forelook.runtime.jobs import Allowance
@@ -34,4 +35,6 @@ class SharedDraws(Model):
         with drawing:
             if draw not in self._replies:
                 self._replies[draw] = await super()._send(request, allowance)
+            else:
+                await allowance.settle(await allowance.reserve(Quote(self._ids[0])), self._replies[draw].get("bill"))
         return deepcopy(self._replies[draw])

@@ -20,7 +20,7 @@ def summary_lines(report: Record) -> Iterator[str]:
     if report["analyses"]:
         yield from _analyses(report["analyses"], report["arms"][0]["name"])
     usage = report["usage"]
-    cost = "" if usage["cost"] is None else f", cost {usage['cost']:,.4f}"
+    cost = "" if usage["cost"] is None else f", estimated cost {usage['cost']:,.4f}"
     yield from ("", f"Spent {usage['calls']:,} calls, {usage['input_tokens'] + usage['output_tokens']:,} tokens{cost}.")
     yield from (f"Warning: {warning}" for warning in report["warnings"])
 

@@ -68,7 +68,7 @@ class Tools(JobEnvironment):
             # Asked from here, the questions of tools that run side by side come in a fixed order.
             answers.append(interrupt(result["question"]))
 
-    async def _run(self, action: Action, call: ToolCall, answers: list[Any], _: Allowance) -> dict[str, Any]:
+    async def _run(self, action: Action, call: ToolCall, answers: list[Any], allowance: Allowance) -> dict[str, Any]:
         most_chars, everyone = self._max_chars or call.most_chars, [tool.given for tool in self._by_name.values()]
         try:
             with nullcontext() if call.place is None else own_interrupts(call.place, answers):
@@ -81,6 +81,7 @@ class Tools(JobEnvironment):
         except GraphBubbleUp:
             raise
         except Overdue:
+            allowance.abandon()
             problem = f"{action.tool} timed out after {self._timeout:g} s. It may still have had its effect."
         except (Exception, SystemExit) as error:
             problem = describe(error)

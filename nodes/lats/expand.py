@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...core.candidate import Node, feedback, sameness
 from ...core.errors import ModelError
+from ...core.reservations import Scoring
 from ...core.text import similarity
 from ...judges.verify import CodeCheck
 from ...models.ask import TooLong, Unanswered
@@ -24,7 +25,7 @@ async def expand(search: Search, state: LatsState, run: Run) -> Update:
     search, tree = search.for_run(state), search.tree(state)
     owed = unscored(state) * search.calls_to_score
     purchases = list(affordable_purchases(search, state, run.calls_at_start - owed))
-    run.calls_to_keep = owed + sum(purchase.count for purchase in purchases) * search.calls_to_score
+    _keep_enough_to_score(search, state, run, owed)
 
     proposals = await gather({each.label: _propose(search, state, tree, run, each) for each in purchases})
 
@@ -48,6 +49,15 @@ async def expand(search: Search, state: LatsState, run: Run) -> Update:
         "level": [*state["level"], *range(len(tree.nodes), next_id)],
         "characters": state["characters"] + sum(len(node.get("text", "")) for node in changes),
     }
+
+
+def _keep_enough_to_score(search: Search, state: LatsState, run: Run, owed: int) -> None:
+    """Calls that were lost to a crash leave fewer candidates to be bought, and so fewer to be scored."""
+    calls = run.calls_at_start - run.calls_lost_here - owed
+    counts = [purchase.count for purchase in affordable_purchases(search, state, calls)]
+    judges = [known for model in search.scoring_models for known in model._ids[:1]]
+    run.calls_to_keep = owed + sum(counts) * search.calls_to_score
+    run.scoring = Scoring(judges, max(counts, default=1))
 
 
 def _rest_of(order: Order, answered: list[Purchase]) -> Order:

@@ -1,5 +1,6 @@
 """score: check and judge the new candidates. The free checks come first, and may end the search unpaid."""
 
+from contextlib import suppress
 from statistics import fmean
 
 from ...core.candidate import Node
@@ -25,7 +26,7 @@ async def score(search: Search, state: LatsState, run: Run) -> Update:
 
 async def score_level(search: Search, level: Level, run: Run) -> None:
     fresh = level.having("new", "waiting")
-    await gather({node["id"]: _check(search, level, node, run) for node in level.having("new")})
+    await gather({node["id"]: _check_if_affordable(search, level, node, run) for node in level.having("new")})
     if level.having("solved"):
         for node in level.having("waiting"):
             node["status"] = "skipped"
@@ -45,16 +46,19 @@ async def score_level(search: Search, level: Level, run: Run) -> None:
             run.emit("score", depth=node["depth"] - 1, **facts)
 
 
+async def _check_if_affordable(search: Search, level: Level, node: Node, run: Run) -> None:
+    """A step or a check may make model calls. If the budget refuses one, the candidate stays new."""
+    with suppress(BudgetSpent):
+        await _check(search, level, node, run)
+
+
 async def _check(search: Search, level: Level, node: Node, run: Run) -> None:
     """Take the candidate's step, and put it to the app's hard rules and its own test."""
     if "invalid" in node:
         node.update({"score": 0.0, "status": "vetoed"})
         return
     attempt = level.attempt(node)
-    try:
-        found, outcome = await search.kind.examine(node, attempt)
-    except BudgetSpent:
-        return
+    found, outcome = await search.kind.examine(node, attempt)
     node.update(found)
     if outcome:
         level.keep_snapshot(node, outcome.snapshot)

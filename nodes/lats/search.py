@@ -98,15 +98,15 @@ class Search(Algorithm):
 
     @property
     def models(self) -> tuple[Model, ...]:
-        return (*(model for proposer in self.proposers for model in proposer.models), *self._scoring_models)
+        return (*(model for proposer in self.proposers for model in proposer.models), *self.scoring_models)
 
     @property
-    def _scoring_models(self) -> tuple[Model, ...]:
+    def scoring_models(self) -> tuple[Model, ...]:
         return (*(self.judge.models if self.judge else ()), *self.kind.models)
 
     @property
     def calls_to_score(self) -> int:
-        return len(self._scoring_models)
+        return len(self.scoring_models)
 
     def settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         strategy = self.strategy({"strategy": self._strategy.name, **overrides})

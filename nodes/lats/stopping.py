@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ...core.budget import Meter
 from ...core.limits import TREE_CHARS, TREE_NODES
+from ...core.meter import Meter
 from .purchases import affordable_purchases
 from .search import Search
 from .state import LatsState, is_solved, unscored
@@ -42,8 +42,8 @@ def _is_good_enough(search: Search, state: LatsState) -> bool:
 
 
 def _budget_allows_more(search: Search, state: LatsState) -> bool:
-    meter = Meter(state["settings"], state["usage"], state["clock"]["seconds"], running=False)
-    if meter.seconds_left() <= 0:
+    meter = Meter(state, state["clock"]["seconds"], running=False)
+    if meter.is_spent():
         return False
     if unscored(state) or tests_are_due(search, state):
         return meter.affordable() >= 1

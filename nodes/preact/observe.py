@@ -6,7 +6,7 @@ from ...core.records import Action
 from ...core.snapshots import unpacked
 from ...core.step import Step
 from ...judges.verify import has_passed, read_check
-from ...runtime.jobs import call_function
+from ...runtime.jobs import BudgetSpent, call_function
 from ...runtime.run import Run, Update
 from .agent import Agent
 from .state import PreactState, current_steps, last_reply
@@ -30,7 +30,11 @@ async def observe(agent: Agent, state: PreactState, run: Run) -> Update:
             {**step, **changes.get(step["id"], {})}
             for step in current_steps(state)[: last["step"] + 1 - state["trial"]["first"]]
         ]
-        ending = await _verdict(agent, state, steps, snapshot)
+        try:
+            ending = await _verdict(agent, state, steps, snapshot)
+        except BudgetSpent:
+            run.warn("The answer was not checked: the budget did not allow the model calls that verify makes.")
+            ending = {"ending": "finished"}
     elif all(change["repeats"] >= state["settings"]["stuck_after"] for change in changes.values()):
         ending = {"ending": "stuck"}
     update: Update = {"steps": list(changes.values()), **moved, "outcome": None}

@@ -59,3 +59,10 @@ def holds(new, old):
     if isinstance(old, list):
         return len(new) == len(old) and all(map(holds, new, old))
     return new == old
+
+
+def own_usage(output):
+    """The usage of a run that lost no call and made no nested one."""
+    usage = dict(output["usage"])
+    assert (usage.pop("lost_calls"), usage.pop("nested")["calls"]) == (0, 0)
+    return usage

@@ -1,0 +1,89 @@
+"""Putting a reply's limit and a temperature into a request, in the form that its provider takes."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from .faults import Fault, classify, wording
+from .routes import Route
+
+_NAMES = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens", "max_completion_tokens")
+"""What LangChain's clients call the limit. Each turns its own field into what its provider takes."""
+_OLD, _NEW = "max_tokens", "max_completion_tokens"
+_UNKNOWN = re.compile(r"unsupported|not supported|unknown|unrecogni[sz]ed|extra|not permitted|both|same time", re.I)
+_LEAST_TO_HALVE = 512
+
+
+@dataclass
+class Habits:
+    """What a server has shown about the limits that it takes."""
+
+    names: tuple[str, ...]
+    """For an OpenAI-compatible server, the names under which the limit is sent."""
+    highest: int | None = None
+
+    def learn(self, error: Exception, limit: int, *, can_be_lower: bool) -> bool:
+        """Whether a refusal was of the limit, so that the request is worth sending again."""
+        said = wording(error)
+        if classify(error) not in (Fault.INVALID, Fault.TOO_LONG):
+            return False
+        if len(self.names) > 1 and _UNKNOWN.search(said) and (_OLD in said or _NEW in said):
+            self.names = (_NEW,) if _OLD in said else (_OLD,)
+        elif can_be_lower and limit >= _LEAST_TO_HALVE and re.search(r"max\w*tokens|in the completion", said, re.I):
+            self.highest = limit // 2
+        else:
+            return False
+        return True
+
+
+_habits: dict[tuple[str, str], Habits] = {}
+
+
+def habits_of(route: Route) -> Habits:
+    """A copy. Many compatible servers read only the limit's old name, and OpenAI's own models only the new."""
+    usual = Habits((_NEW,) if "max_output_tokens" in route.profile else (_NEW, _OLD))
+    return replace(_habits.get((route.address, route.name), usual))
+
+
+def remember(route: Route, habits: Habits) -> None:
+    _habits[route.address, route.name] = habits
+
+
+def limit_field(route: Route) -> str | None:
+    """None for a Runnable that cannot be given a limit."""
+    fields = type(route.chat).model_fields if isinstance(route.chat, BaseChatModel) else ()
+    return next((name for name in _NAMES if name in fields), None)
+
+
+def own_limit(route: Route, options: dict[str, Any]) -> int | None:
+    """The limit that the app has already set on its client or bound to it."""
+    fields = vars(route.chat) if isinstance(route.chat, BaseChatModel) else {}
+    places = options.get("extra_body") or {}, options, fields.get("model_kwargs") or {}, fields
+    given = (place.get(name) for place in places for name in _NAMES)
+    return next((limit for limit in given if isinstance(limit, int) and limit > 0), None)
+
+
+def adjusted(
+    route: Route, options: dict[str, Any], limit: int | None, temperature: float | None, habits: Habits | None
+) -> tuple[Route, dict[str, Any]]:
+    """The route and the keywords with these in place of the app's own, whose client is left as it is."""
+    changes: dict[str, Any] = {} if temperature is None else {"temperature": temperature}
+    replaced, body = [*changes], {}
+    if limit and habits and (field := limit_field(route)):
+        changes[field], replaced = limit, [*replaced, *_NAMES]
+        if route.speaks_openai and not route.chat._use_responses_api(options):
+            changes[field] = limit if _NEW in habits.names else None
+            body = {_OLD: limit} if _OLD in habits.names else {}
+    if not changes:
+        return route, options
+
+    def others(given: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in given.items() if name not in replaced}
+
+    if extra := getattr(route.chat, "model_kwargs", None):
+        changes["model_kwargs"] = others(extra)
+    if "extra_body" in options:
+        options = {**options, "extra_body": {**others(options["extra_body"]), **body}}
+    return replace(route, chat=route.chat.model_copy(update=changes)), others(options)

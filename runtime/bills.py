@@ -1,0 +1,100 @@
+"""What a request may use before it is sent, and what it did use once it is answered."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from ..core.budget import Bill
+from ..core.prices import ModelId, listed_cost
+
+_REQUEST_TOKENS = 128
+"""For what a server's chat template adds to a request, such as a system prompt of its own."""
+_TOOLS_TOKENS = 512
+_MESSAGE_TOKENS = 12
+_ATTACHMENT_TOKENS = 8_000
+_4O_MINI_IMAGE_TOKENS = 50_000
+_IMAGES, _FILES = ("image", "image_url", "input_image"), ("file", "input_file", "document", "audio", "video", "media")
+_DETAILS = {
+    "input_token_details": {
+        "cache_read": "cache_read_tokens",
+        "cache_creation": "cache_write_tokens",
+        "ephemeral_5m_input_tokens": "cache_write_5m_tokens",
+        "ephemeral_1h_input_tokens": "cache_write_1h_tokens",
+        "audio": "input_audio_tokens",
+    },
+    "output_token_details": {"reasoning": "output_reasoning_tokens", "audio": "output_audio_tokens"},
+}
+"""LangChain's name for each kind of token that has a price of its own, and genai-prices' name for it."""
+
+
+def _size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def estimate_tokens(text: str) -> int:
+    """High for English and about right for Chinese. A real tokenizer would have to be downloaded."""
+    return -(-_size(text) // 3)
+
+
+def prompt_bound(model: ModelId, messages: Sequence[BaseMessage], options: Mapping[str, Any]) -> int:
+    """The most tokens that a prompt can have. No tokenizer makes more than one token of a byte."""
+    image = _4O_MINI_IMAGE_TOKENS if "4o-mini" in model.name else _ATTACHMENT_TOKENS
+    bound = _REQUEST_TOKENS + _TOOLS_TOKENS * bool(options.get("tools"))
+    bound += sum(_size(str(value)) for value in options.values() if isinstance(value, dict | list | type) and value)
+    for message in messages:
+        blocks = [message.content] if isinstance(message.content, str) else message.content
+        beside = getattr(message, "tool_calls", None), getattr(message, "tool_call_id", None), message.name
+        kept = [value for key, value in message.additional_kwargs.items() if key != "tool_calls"]
+        bound += _MESSAGE_TOKENS + sum(_block_bound(block, image) for block in (*blocks, *beside, *kept) if block)
+    return bound
+
+
+def _block_bound(block: Any, image: int) -> int:
+    kind = block.get("type") if isinstance(block, dict) else None
+    if kind in _IMAGES:
+        return image
+    size = _size(str(block.get("text", "") if kind == "text" else block))
+    return max(size, _ATTACHMENT_TOKENS) if kind in _FILES else size
+
+
+def bill_for(
+    model: ModelId, prompt: Sequence[BaseMessage], reply: AIMessage, server_usage: Mapping[str, Any] | None = None
+) -> Bill | None:
+    """None for a reply from LangChain's cache, which it marks with a total cost of 0."""
+    counted: Mapping[str, Any] = reply.usage_metadata or {}
+    if counted.get("total_cost") == 0:
+        return None
+    raw = server_usage or {}
+    read = int(counted.get("input_tokens") or raw.get("prompt_tokens") or 0)
+    written = int(counted.get("output_tokens") or raw.get("completion_tokens") or 0)
+    if not read and not written:
+        calls = "".join(str(call["args"]) for call in (*reply.tool_calls, *reply.invalid_tool_calls))
+        return estimated_bill(model, prompt, estimate_tokens(reply.text + calls))
+    # Some servers count thinking only in the total.
+    written = max(written, int(counted.get("total_tokens") or raw.get("total_tokens") or 0) - read)
+    tokens = {"input_tokens": read, "output_tokens": written}
+    for group, names in _DETAILS.items():
+        for given, count in (counted.get(group) or {}).items():
+            if count and (name := next((names[ending] for ending in names if given.endswith(ending)), None)):
+                tokens[name] = count  # A service tier's name may come first, as in `priority_cache_read`.
+    about = reply.response_metadata
+    tier, name = about.get("service_tier"), about.get("model_name") or about.get("model")
+    return _priced(replace(model, tier=tier) if isinstance(tier, str) else model, tokens, name, estimated=False)
+
+
+def estimated_bill(model: ModelId, prompt: Sequence[BaseMessage], written: int) -> Bill:
+    read = sum(estimate_tokens(message.text) for message in prompt)
+    return _priced(model, {"input_tokens": read, "output_tokens": written}, None, estimated=True)
+
+
+def _priced(model: ModelId, tokens: dict[str, int], answered_by: object, *, estimated: bool) -> Bill:
+    read, written = tokens["input_tokens"], tokens["output_tokens"]
+    bill, cost = Bill(model=model.name, input_tokens=read, output_tokens=written, estimated=estimated), None
+    if isinstance(answered_by, str) and answered_by and not model.is_free and not model.name.endswith(answered_by):
+        bill["answered_by"] = answered_by
+        cost = listed_cost(replace(model, name=answered_by), tokens)
+    if (cost := listed_cost(model, tokens) if cost is None else cost) is not None:
+        bill["listed_cost"] = cost
+    return bill

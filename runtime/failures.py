@@ -1,0 +1,29 @@
+"""Whether a request that failed may still appear on the provider's bill."""
+
+import re
+
+_GAVE_UP_WAITING = (504, 524)
+"""A gateway's timeouts. The model behind it may have finished."""
+_NEVER_SENT = re.compile("ConnectError|ConnectTimeout|ConnectionRefused|EndpointConnection|gaierror|PoolTimeout")
+_CUT_SHORT = re.compile("Timeout|Connection|ProtocolError|ReadError|WriteError|Decode|Incomplete|APIError|Stream")
+
+
+def may_be_billed(error: BaseException) -> bool:
+    """A request that a server refused, or that never reached one, is free. One that was cut short may not be."""
+    if not isinstance(error, Exception):
+        return True
+    causes: list[BaseException] = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and len(causes) < 8:
+        causes.append(cause)
+    if status := next(filter(None, map(_status, causes)), None):
+        return status < 400 or status in _GAVE_UP_WAITING
+    names = " ".join(kind.__name__ for cause in causes for kind in type(cause).__mro__)
+    return bool(_CUT_SHORT.search(names)) and not _NEVER_SENT.search(names)
+
+
+def _status(error: BaseException) -> int | None:
+    """Each client keeps it somewhere else."""
+    response = getattr(error, "response", None)
+    in_body = response.get("ResponseMetadata", {}).get("HTTPStatusCode") if isinstance(response, dict) else None
+    places = getattr(error, "status_code", None), getattr(response, "status_code", None), getattr(error, "code", None)
+    return next((status for status in (*places, in_body) if isinstance(status, int) and 200 <= status < 600), None)

@@ -1,0 +1,101 @@
+"""Counting and capping the model calls that an app's own code makes, through LangChain's callbacks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.outputs import LLMResult
+from langchain_core.tracers.context import register_configure_hook
+
+from ..core.errors import UsageError
+from ..core.prices import ModelId
+from ..core.reservations import Quote, Reservation
+from . import waiting
+from .bills import bill_for, prompt_bound
+from .failures import may_be_billed
+from .jobs import Allowance, BudgetSpent
+
+RELAY = "forelook"
+"""The `_llm_type` of a chat model that only passes another's reply on, and so makes no call of its own."""
+
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+
+
+class CallRefused(BaseException):
+    """The budget does not allow a call. It is no `Exception`, so that the app's retries and fallbacks let it pass."""
+
+
+class InnerCalls(BaseCallbackHandler):
+    raise_error = True
+    ignore_chain = ignore_agent = ignore_retriever = ignore_retry = ignore_custom_event = True
+
+    def __init__(self, allowance: Allowance) -> None:
+        self.answered = 0
+        self.refusal: BudgetSpent | UsageError | None = None
+        """Why a call was refused. The app's code may have caught that and gone on."""
+        self._allowance = allowance
+        self._open: dict[UUID, tuple[Reservation, Sequence[BaseMessage]]] = {}
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **about: Any
+    ) -> None:
+        options, facts = about.get("invocation_params") or {}, about.get("metadata") or {}
+        if options.get("_type") == RELAY:
+            return
+        name = facts.get("ls_model_name") or (serialized or {}).get("name") or "a model"
+        model = ModelId(str(name), str(facts.get("ls_provider", "")), tier=str(options.get("service_tier") or ""))
+        bound = prompt_bound(model, messages[0], options) if self._allowance.needs_bounds else 0
+        try:
+            quote = Quote(model, bound, _reply_limit(options, facts), takes_limit=False)
+            self._open[run_id] = waiting.run(self._allowance.reserve(quote)), messages[0]
+        except (BudgetSpent, UsageError) as refusal:
+            self.refusal = refusal
+            raise CallRefused from None
+
+    def on_llm_start(self, serialized: Any, prompts: list[str], *, run_id: UUID, **about: Any) -> None:
+        self.on_chat_model_start(serialized, [[HumanMessage(prompts[0])]], run_id=run_id, **about)
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **about: Any) -> None:
+        if call := self._open.pop(run_id, None):
+            reservation, prompt = call
+            first = next((generation for each in response.generations for generation in each), None)
+            reply = getattr(first, "message", None) or AIMessage(first.text if first else "")
+            bill = bill_for(reservation.quote.model, prompt, reply, (response.llm_output or {}).get("token_usage"))
+            self.answered += 1
+            waiting.run(self._allowance.settle(reservation, bill))
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **about: Any) -> None:
+        if call := self._open.pop(run_id, None):
+            waiting.run(self._allowance.settle(call[0], None, lost=may_be_billed(error)))
+
+
+def _reply_limit(options: Mapping[str, Any], facts: Mapping[str, Any]) -> int | None:
+    given = (*(options.get(name) for name in _LIMITS), facts.get("ls_max_tokens"))
+    return next((limit for limit in given if isinstance(limit, int) and limit > 0), None)
+
+
+_watcher: ContextVar[InnerCalls | None] = ContextVar("forelook_inner_calls", default=None)
+register_configure_hook(_watcher, inheritable=True)
+
+
+@contextmanager
+def watching(allowance: Allowance) -> Iterator[InnerCalls]:
+    """Put every LangChain model call that is made in this context to the allowance, with or without a config.
+
+    Raises `BudgetSpent` if one was refused.
+    """
+    calls = InnerCalls(allowance)
+    token = _watcher.set(calls)
+    try:
+        yield calls
+    except CallRefused:
+        if calls.refusal is None:  # It was refused by an outer run, of which this one is a part.
+            raise
+    finally:
+        _watcher.reset(token)
+    if calls.refusal:
+        raise calls.refusal

@@ -1,0 +1,23 @@
+"""Noticing a KeyboardInterrupt from the threads that do not get it."""
+
+import sys
+import threading
+
+
+class Interruption:
+    """Made when a graph is invoked.
+
+    While a graph streams, LangGraph runs each node on another thread, and waits for it before it lets an interrupt
+    out. The only sign of the interrupt until then is that the main thread is handling it.
+    """
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident() if threading.current_thread() is threading.main_thread() else None
+        self._earlier = sys.exception()
+
+    def has_come(self) -> bool:
+        if self._thread is None or self._thread == threading.get_ident():
+            return False
+        handled: object = sys._current_exceptions().get(self._thread)
+        error = handled[1] if isinstance(handled, tuple) else handled  # A tuple until Python 3.12.
+        return isinstance(error, KeyboardInterrupt) and error is not self._earlier

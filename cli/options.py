@@ -49,7 +49,7 @@ Tools = Annotated[
 
 Prices = Annotated[
     list[str] | None,
-    Option("--price", metavar="MODEL=IN,OUT", help="A model's prices for a million input and output tokens."),
+    Option("--price", metavar="MODEL=IN,OUT", help="Your own prices for a million tokens, in place of the list's."),
 ]
 
 Trace = Annotated[Path | None, Option("--trace", metavar="FILE", help="Save the events as JSON Lines.")]

@@ -16,6 +16,7 @@ from langgraph.types import Command, interrupt
 from forelook import BestOfN, create_lats, create_preact, open_store, render_report
 from support.command import forelook
 from support.graphs import both_ways, events, holds, invoke, on
+from support.metered import Provider
 from support.server import results_in, tool_calls
 
 FIXTURES = Path(__file__).parent / "fixtures" / "runs_v2"
@@ -92,3 +93,16 @@ def test_events_keep_their_names_and_fields(server, name):
     fields = {event["name"]: event["data"].keys() for event in events(graph, {"task": "t"})}
     assert old[0]["data"]["format"] == 2
     assert all(fields[event["name"]] >= event["data"].keys() for event in old)
+
+
+def test_a_stored_lost_call_still_counts_at_its_reservation(tmp_path, server):
+    """The run had one reply, a 429, a dropped request whose reply limit was 1,000 tokens, and a refused key."""
+    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
+        connection.executescript((FIXTURES / "lost_calls.sql").read_text(encoding="utf-8"))
+    usage = forelook("show", "capped", "--store", tmp_path / "old.db", "--json").json["usage"]
+    assert (usage["calls"], usage["lost_calls"], usage["cost"]) == (1, 1, 0.00102)
+    server.respond = provider = Provider(draft_tokens=9000)
+    with open_store(tmp_path / "old.db") as store:
+        graph = create_lats(server.chat(), lambda attempt: 5, strategy=BestOfN(40), checkpointer=store)
+        assert graph.invoke(None, on("capped"))["stop_reason"] == "budget"
+    assert 1500 < provider.tokens < 2000 - usage["output_tokens"]

@@ -11,6 +11,7 @@ from forelook import (
     MCTS,
     Beam,
     BestFirst,
+    BestOfN,
     Budget,
     Model,
     Tools,
@@ -22,11 +23,16 @@ from forelook import (
 )
 
 from .graphs import on
+from .metered import PRICE
+
+LIMITS = {"calls": 17, "tokens": 25_000, "cost": 0.15}
+"""Scenarios that are ended by one limit each."""
 
 # Each process is forked from one that has done the slow imports.
 _SLOW = [
     "forelook.cli.launch",
     "forelook.stores.postgres",
+    "genai_prices.data",
     "jsonschema",
     "langchain_openai",
     "openai.resources.chat",
@@ -47,10 +53,14 @@ def build(scenario, url, store, folder, hang=None):
             threading.Event().wait()
         return f"noted {text}"
 
+    if scenario in LIMITS:
+        budget = Budget(**{scenario: LIMITS[scenario]}, prices={"m": PRICE})
+        capped = Model("openai:m", base_url=url, max_output_tokens=1000)
+        return create_lats(capped, strategy=BestOfN(40), budget=budget, checkpointer=store), {"concurrency": 4}
     if scenario == "wide":
         return create_lats(model, checkpointer=store), {"depth": 1, "branch_factor": 39, "concurrency": 4}
     if scenario == "beam":
-        options = {"strategy": Beam(3, 2, 2), "proposals": "sample", "rejudge": 1, "budget": Budget(calls=27)}
+        options = {"strategy": Beam(3, 2, 2), "proposals": "sample", "rejudge": 1}
         options["prompts"] = {"propose": 'Give "candidates".', "propose_one": "$number"}  # For repeatable samples.
         return create_lats(model, **options, checkpointer=store), {"concurrency": 4}
     if scenario == "mcts":

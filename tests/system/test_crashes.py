@@ -11,8 +11,9 @@ import psycopg
 import pytest
 
 from forelook import StoreError, ThreadBusyError, create_lats, open_store
-from support.doomed import calls_reported, output_of, spawn
+from support.doomed import LIMITS, calls_reported, output_of, spawn
 from support.graphs import both_ways, invoke, letters, on, wait_until
+from support.metered import Provider
 from support.postgres import PASSWORD, postgres_server
 from support.server import DROP, Server, digest, prompt_of, results_in, tool_calls, usual
 
@@ -50,6 +51,13 @@ def tally(requests):
     return Counter(json.dumps([request["model"], request["messages"]]) for request in requests)
 
 
+def assert_ends_alike(output, unbroken, requests):
+    """But for its lost calls, which account for every other request that the server got."""
+    usage = output["usage"]
+    assert {**output, "usage": {**usage, "lost_calls": 0}} == unbroken
+    assert requests <= usage["calls"] + usage["lost_calls"] <= usage["calls"] + SLOTS
+
+
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     runs = {}
@@ -81,7 +89,8 @@ def test_no_call_whose_reply_had_arrived_is_repeated(unbroken, place, tmp_path, 
         process.join()
         killed.set()
     with Server(reply) as second:
-        assert output_of(spawn(scenario, way, second.url, place, thread, tmp_path, resume=True), tmp_path) == expected
+        output = output_of(spawn(scenario, way, second.url, place, thread, tmp_path, resume=True), tmp_path)
+    assert_ends_alike(output, expected, len(server.requests) + len(second.requests))
     assert tally(server.answered + second.answered) == calls
     if notes := {"agent": 6, "parallel": 9}.get(scenario):
         assert len((tmp_path / "notes").read_text().splitlines()) == notes
@@ -100,9 +109,28 @@ def test_a_kill_at_any_moment_costs_at_most_the_calls_in_flight(unbroken, place,
         time.sleep(chance.uniform(0, 0.03))
         process.kill()
         process.join()
-        assert output_of(spawn(scenario, way, server.url, place, thread, tmp_path, resume=True), tmp_path) == expected
+        output = output_of(spawn(scenario, way, server.url, place, thread, tmp_path, resume=True), tmp_path)
+    assert_ends_alike(output, expected, len(server.requests))
     assert tally(server.answered).keys() == calls.keys()
     assert (tally(server.answered) - calls).total() <= (1 if scenario in ("agent", "parallel") else SLOTS)
+
+
+@both_ways
+@pytest.mark.parametrize("limit", LIMITS)
+def test_kills_never_take_the_servers_count_past_a_limit(place, tmp_path, way, limit):
+    provider, thread, over = Provider(draft_tokens=900), uuid.uuid4().hex, threading.Event()
+    for kill in range(3):
+        with Server(lambda request: provider(request) and over.wait(120) and DROP) as holding:
+            process = spawn(limit, way, holding.url, place, thread, tmp_path, resume=kill > 0)
+            wait_until(lambda holding=holding, process=process: len(holding.requests) >= 2 or not process.is_alive())
+            process.kill()
+            process.join()
+    over.set()
+    with Server(provider) as server:
+        output = output_of(spawn(limit, way, server.url, place, thread, tmp_path, resume=True), tmp_path)
+    assert getattr(provider, limit) <= LIMITS[limit]
+    assert (output["stop_reason"], output["usage"]["lost_calls"] >= 6) == ("budget", True)
+    assert output["score"] is not None
 
 
 @both_ways

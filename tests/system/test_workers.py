@@ -85,13 +85,15 @@ def test_twelve_runs_outlive_a_killed_worker_and_no_answered_call_is_repeated(wo
             results = {task: outcome(survivor.client, *run) for task, run in runs.items()}
 
     assert repeated(model) == []
-    assert len(model.requests) - len(model.answered) == 3 * SEARCH["concurrency"] + 3
+    lost = sum(result["usage"]["lost_calls"] for result in results.values())
+    assert len(model.requests) - len(model.answered) == lost == 3 * SEARCH["concurrency"] + 3
     with Server() as unbroken:
         shop = Database(create_shop(tmp_path / "shop.db"))
         graphs = {"lats": create_lats(unbroken.model()), "preact": create_preact(unbroken.model(), shop)}
         for task, graph in tasks.items():
             expected = graphs[graph].invoke({"task": task}, context=contexts[graph])
             assert prompts(model, task) == prompts(unbroken, task)
+            results[task]["usage"]["lost_calls"] = 0
             assert {key: results[task][key] for key in expected} == expected
 
 

@@ -15,8 +15,21 @@ os.environ.update(
     OPENAI_API_KEY="dummy-key-for-tests",
     OPENAI_BASE_URL="http://127.0.0.1:9/v1",
 )
-for name in ("FORELOOK_MODEL", "FORELOOK_STORE", "OPENAI_API_BASE"):
+for name in ("FORELOOK_MODEL", "FORELOOK_STORE", "OPENAI_API_BASE", "OPENAI_API_VERSION"):
     os.environ.pop(name, None)
+# No provider's client may find a real account, or look for one on the network.
+for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "AWS_", "AZURE_", "GEMINI_", "GOOGLE_"))]:
+    del os.environ[name]
+os.environ.update(
+    dict.fromkeys(["ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY", "GOOGLE_API_KEY", "OLLAMA_API_KEY"], "dummy-for-tests"),
+    **dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "dummy-for-tests"),
+    **dict.fromkeys(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], os.devnull),
+    **dict.fromkeys(["ANTHROPIC_BASE_URL", "AWS_ENDPOINT_URL", "GOOGLE_GEMINI_BASE_URL"], "http://127.0.0.1:9"),
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    NO_GCE_CHECK="true",
+    OLLAMA_HOST="127.0.0.1:9",
+)
 # A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -39,6 +52,15 @@ def server():
     from support.server import Server
 
     with Server() as started:
+        yield started
+
+
+@pytest.fixture
+def provider(request):
+    """An imitation of the provider that `support.providers.on_providers` names."""
+    from support.providers import Served
+
+    with Served(request.param) as started:
         yield started
 
 

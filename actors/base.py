@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -15,11 +16,15 @@ from ..models.model import Model
 from ..models.replies import StepReply
 from ..models.reply import Reply
 from ..models.request import Request
+from ..models.truncation import Growth, cut_prompt, grown, lost_turns
 from ..prompts import Prompts
+from ..prompts.conversation import with_instructions
 from ..runtime.bills import estimate_tokens
 
 _UNKNOWN_WINDOW = 32_000
 _LEAST_ROOM = 100
+_SHORT_TASK = 500
+"""In tokens. The loss of a longer one shows in the server's count."""
 
 
 @dataclass
@@ -38,6 +43,9 @@ class Situation:
     settings: Mapping[str, Any]
     room: int | None
     """The tokens that history may take up. The actor lowers it when the model refuses a prompt as too long."""
+    prompt: Growth | None = None
+    """The size of the last prompt, on a server that may cut one without saying so."""
+    prompt_was_cut: bool = False
 
     @property
     def is_last_step(self) -> bool:
@@ -68,12 +76,31 @@ class Actor(ABC):
         """Raises `BudgetSpent`, or `Unanswered` if no action could be read."""
         while True:
             request, used = await self._request(situation)
+            request = self._keeping_task(situation, request, used)
             try:
-                return await ask(self._model, request, lambda reply: self._read(situation, reply), self._prompts)
+                read, check = partial(self._read, situation), partial(self._check_prompt, situation, request)
+                return await ask(self._model, request, read, self._prompts, check)
             except TooLong as problem:
                 situation.room = min(used, situation.room or used) // 2
                 if situation.room < _LEAST_ROOM:
                     raise ModelError(f"{problem} Shorten the task, or use a model with a larger window.") from None
+
+    def _keeping_task(self, situation: Situation, request: Request, used: int) -> Request:
+        """Ollama drops the oldest turn first, and a short one goes unnoticed. It never drops the system prompt."""
+        if not (situation.prompt and situation.prompt["is_ollama"]):
+            return request
+        if not estimate_tokens(situation.task) <= _SHORT_TASK <= used:
+            return request
+        return replace(request, turns=with_instructions(request.turns, self._prompts("task", task=situation.task)))
+
+    def _check_prompt(self, situation: Situation, request: Request, reply: Reply) -> None:
+        """A reply to a prompt that lost turns is not used."""
+        if not (size := reply.get("prompt")) or size["turns"] > len(request.turns):  # The latter is a second asking.
+            return
+        before, situation.prompt = situation.prompt, grown(situation.prompt, size)
+        if reply.get("too_long") or lost_turns(before, situation.prompt):
+            situation.prompt_was_cut = True
+            raise TooLong(cut_prompt(self._model.name, size))
 
     @property
     @abstractmethod

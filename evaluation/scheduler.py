@@ -13,7 +13,7 @@ from .ledger import Ledger, Stopped
 
 Progress = Callable[[str, int, int], object]
 
-_EVERY_TASK = (Fault.KEY, Fault.CREDIT, Fault.UNKNOWN_MODEL, Fault.UNREACHABLE, Fault.RATE_LIMIT)
+_EVERY_TASK = (Fault.KEY, Fault.FORBIDDEN, Fault.CREDIT, Fault.UNKNOWN_MODEL, Fault.UNREACHABLE, Fault.RATE_LIMIT)
 _IN_A_ROW = 3
 _GRACE_SECONDS = 3.0
 

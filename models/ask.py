@@ -1,6 +1,7 @@
 """Asking a model until its reply can be read."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -9,7 +10,7 @@ from ..prompts import Prompts
 from ..runtime.jobs import Job
 from .model import Model
 from .replies import Unreadable
-from .reply import Reply
+from .reply import Reply, is_blank
 from .request import Request
 
 T = TypeVar("T")
@@ -49,6 +50,9 @@ async def ask(
             return read(reply)
         except Unreadable as unreadable:
             problem = str(unreadable)
+        # LM Studio applies a schema to a model's reasoning, and leaves the reply itself empty.
+        if request.schema and is_blank(reply):
+            asking = request = replace(request, schema_withheld=True)
         if prompts:
             said = clip(reply.get("text", ""), 600).strip() or "(nothing)"
             again = prompts.rather("ask_again" if request.tools is None else "call_again", "ask_again", problem=problem)

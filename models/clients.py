@@ -2,13 +2,17 @@
 
 import os
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import SecretStr, ValidationError
 
 from ..core.budget import is_local
 from ..core.errors import UsageError, describe, redact
 from .routes import Chat
 
 DEFAULT_HOSTED_MODEL = "openai:gpt-6.1-terra"
+_AZURE_VERSION = "2025-04-01-preview"
+"""Azure's client needs a version. This one has both of OpenAI's APIs."""
 
 
 def default_name() -> str:
@@ -50,21 +54,59 @@ def connect(name: str, base_url: str | None, timeout: float, *, on_loop: bool) -
             raise UsageError("OPENAI_API_KEY holds a character that no key has. Copy the key again.")
         return _openai(model or name, base_url, key or "no-key", timeout, on_loop), None
     try:
+        if provider == "azure_openai":
+            return _azure(model, base_url, timeout, on_loop), None
         from langchain.chat_models import init_chat_model
 
-        options: dict[str, Any] = {"base_url": base_url} if base_url else {}
-        chat: Chat = init_chat_model(model, model_provider=provider, **options)
+        if provider == "ollama" and base_url:
+            base_url = base_url.rstrip("/").removesuffix("/v1")  # That path belongs to its imitation of OpenAI.
+        options: dict[str, Any] = {"endpoint_url" if provider == "bedrock" else "base_url": base_url}
+        chat: Chat = init_chat_model(model, model_provider=provider, **(options if base_url else {}))
     except Exception as error:
-        raise UsageError(
-            f"Could not set up {name} ({describe(error)[:160]}). It needs the provider's LangChain package. "
-            f"For an OpenAI-compatible server write openai:{name}."
-        ) from None
+        raise UsageError(f"Could not set up {name}. {_setup_problem(name, error)}") from None
     return chat, None
+
+
+def _setup_problem(name: str, error: Exception) -> str:
+    if isinstance(error, ImportError):
+        return f"It needs the provider's LangChain package. ({describe(error)[:200]})"
+    if "Unsupported provider" in str(error):
+        return f"LangChain knows no such provider. For an OpenAI-compatible server write openai:{name}."
+    if isinstance(error, ValidationError):  # Its own text repeats the client's arguments, with the key among them.
+        error = ValueError(" ".join(problem["msg"].removeprefix("Value error, ") for problem in error.errors()))
+    return f"Check the provider's key and settings. ({describe(error)[:300]})"
+
+
+def _azure(model: str, base_url: str | None, timeout: float, on_loop: bool) -> Chat:
+    """`base_url` is a resource's endpoint, its `/openai/v1`, or a deployment's address as the portal shows it."""
+    from langchain_openai import AzureChatOpenAI
+
+    from .transport import http_clients
+
+    address = urlsplit(base_url or os.environ.get("AZURE_OPENAI_ENDPOINT", ""))
+    if not address.hostname:
+        raise ValueError("Set AZURE_OPENAI_ENDPOINT, or give the resource's address as the base URL.")
+    prefix, _, rest = f"{address.path.rstrip('/')}/".partition("/openai/")
+    endpoint = f"{address.scheme}://{address.netloc}{prefix.rstrip('/')}"
+    if rest.startswith("v1/") and (key := os.environ.get("AZURE_OPENAI_API_KEY") or os.environ.get("OPENAI_API_KEY")):
+        return _openai(model, f"{endpoint}/openai/v1", key.strip(), timeout, on_loop)
+    version = (
+        dict(parse_qsl(address.query)).get("api-version") or os.environ.get("OPENAI_API_VERSION") or _AZURE_VERSION
+    )
+    return AzureChatOpenAI(
+        model=model,
+        azure_endpoint=endpoint,
+        azure_deployment=rest.split("/")[1] if rest.startswith("deployments/") else None,
+        api_version=version,
+        validate_base_url=False,
+        timeout=timeout,
+        max_retries=0,
+        **http_clients(endpoint, on_loop=on_loop),
+    )
 
 
 def _openai(model: str, base_url: str | None, key: str, timeout: float, on_loop: bool, **options: Any) -> Chat:
     from langchain_openai import ChatOpenAI
-    from pydantic import SecretStr
 
     from .transport import http_clients
 

@@ -1,24 +1,33 @@
-"""The optional parts of a request in each provider's form, and the memory of which model refused which."""
+"""Finding out which optional parts of a request a model refuses, and remembering that."""
 
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import ensure_config
+from langchain_core.messages import BaseMessage
 
 from ..core.text import to_json
-from .faults import Fault, wording
+from .faults import Fault, classify, wording
+from .reply import Reply, is_blank
 from .request import Request
+from .request_forms import CACHE, LOGPROBS, SCHEMA, STREAM, SYSTEM, Forms
 from .routes import Route
-from .streaming import is_listened_to
 
-LOGPROBS, SCHEMA, STREAM = "logprobs", "schema", "stream"
 _MENTIONS = {
-    STREAM: re.compile(r"\bstream", re.IGNORECASE),
-    LOGPROBS: re.compile(r"logprob", re.IGNORECASE),
-    SCHEMA: re.compile(r"response.format|output.(?:config|format)|schema|grammar|structured.output|guided", re.I),
+    LOGPROBS: re.compile(r"logprob"),
+    SCHEMA: re.compile(
+        r"response.format|output.?(?:config|format)|schema|grammar|structured.output|guided|json mode|mime.type"
+        r"|runner has unexpectedly stopped"
+    ),
+    STREAM: re.compile(r"\bstream"),
+    CACHE: re.compile(r"cach(?:e|ing)"),
+    SYSTEM: re.compile(
+        r"\b(?:system|developer)\W{0,2}[ _]?(?:role|message|prompt|instruction)|roles must alternate"
+        r"|(?:support|role)[^.]{0,40}\b(?:system|developer)\b|only user and assistant"
+    ),
 }
+_REFUSED_UNNAMED = (LOGPROBS, SCHEMA, CACHE)
+"""A server that refuses one of the others says so."""
 
 
 @dataclass
@@ -26,70 +35,53 @@ class Dialect:
     refused: set[str] = field(default_factory=set)
     accepted: set[str] = field(default_factory=set)
 
-    def suspect(self, sent: list[str], fault: Fault, error: BaseException) -> str | None:
-        """The option to leave out next, if one may have caused a failure."""
-        if fault not in (Fault.INVALID, Fault.KEY, Fault.SERVER, Fault.UNKNOWN_MODEL):
-            return None
-        if named := [option for option in sent if _MENTIONS[option].search(wording(error))]:
-            return named[0]
-        sent = [option for option in sent if option != STREAM]  # A refusal to stream says so.
-        untried = [option for option in sent if option not in self.accepted]
-        return (untried or sent)[0] if sent and fault is Fault.INVALID else None
-
-    def learn(self, sent: list[str], left_out: list[str]) -> None:
-        """Record a request that worked. Only the last option left out is known to have stood in its way."""
-        self.accepted.update(sent)
-        self.refused.update(left_out[-1:])
-
 
 _dialects: dict[tuple[str, str, str], Dialect] = {}
 
 
-def dialect_of(route: Route, request: Request) -> Dialect:
-    """A server may refuse an app's schema and take Forelook's, so each app's schema is remembered apart."""
-    schema = to_json(request.schema) if request.schema_in_words else ""
-    return _dialects.setdefault((route.address or type(route.chat).__name__, route.name, schema), Dialect())
+class Negotiation:
+    """One request on one route. After a refusal it is sent again without the part that may have caused that."""
 
+    def __init__(self, route: Route, request: Request, *, is_small: bool) -> None:
+        # A server may refuse an app's schema and take Forelook's, so each app's schema is remembered apart.
+        schema = to_json(request.schema) if request.schema_in_words else ""
+        key = route.address or type(route.chat).__name__, route.name, schema
+        self._dialect = _dialects.get(key) or _dialects.setdefault(key, Dialect())
+        self._forms = Forms(route, request, is_small=is_small)
+        self._parts = [part for part in self._forms.parts if part not in self._dialect.refused]
+        self._named: list[str] = []
+        self._guessed: str | None = None
+        """The part that was left out last, unless the server named that one."""
+        if request.schema_withheld and SCHEMA in self._parts:
+            self._parts.remove(SCHEMA)
+            self._guessed = SCHEMA
 
-def wanted_options(route: Route, request: Request) -> list[str]:
-    """The optional parts that a request could use and that this route's client can send."""
-    stream = [STREAM] if request.show and is_listened_to(ensure_config()) else []
-    if route.speaks_openai:
-        return [LOGPROBS] * request.logprobs + [SCHEMA] * bool(request.schema) + stream
-    return [SCHEMA] * bool(request.schema_in_words and _schema_options(route, request)) + stream
+    def messages(self) -> list[BaseMessage]:
+        return self._forms.messages(self._parts)
 
+    def options(self) -> dict[str, Any]:
+        return self._forms.options(self._parts)
 
-def request_options(route: Route, request: Request, sent: list[str]) -> dict[str, Any]:
-    """The keywords for the route's client: the app's own, and those that ask for the optional parts."""
-    if not route.speaks_openai:
-        schema = _schema_options(route, request) if SCHEMA in sent else {}
-        return {**route.options, **schema, **({"stream": True} if STREAM in sent else {})}
-    # Given as `response_format`, a schema makes the client raise on a bad reply and lose its usage.
-    body = dict(route.options.get("extra_body") or route.chat.extra_body or {})
-    responses_api = route.chat._use_responses_api(route.options)
-    if SCHEMA in sent and responses_api:
-        body["text"] = {
-            "format": {"type": "json_schema", "name": request.kind, "schema": request.schema, "strict": False}
-        }
-    elif SCHEMA in sent:
-        body["response_format"] = {
-            "type": "json_schema",
-            "json_schema": {"name": request.kind, "schema": request.schema},
-        }
-    if LOGPROBS in sent and not responses_api:
-        body.update(logprobs=True, top_logprobs=10)
-    return {**route.options, "extra_body": body, "stream": STREAM in sent}
+    def concede(self, error: BaseException) -> bool:
+        """Leave out a part that may have caused a failure. False if none can have."""
+        fault = classify(error)
+        if fault not in (Fault.INVALID, Fault.FORBIDDEN, Fault.SERVER, Fault.UNKNOWN_MODEL):
+            return False
+        said = wording(error).lower()
+        named = [part for part in self._parts if _MENTIONS[part].search(said)][:1]
+        possible = [part for part in self._parts if part in _REFUSED_UNNAMED and fault is Fault.INVALID]
+        if not (suspects := named or sorted(possible, key=self._dialect.accepted.__contains__)):
+            return False
+        self._parts.remove(suspects[0])
+        self._named += named
+        self._guessed = None if named else suspects[0]
+        return True
 
-
-def _schema_options(route: Route, request: Request) -> dict[str, Any]:
-    """The keywords that the provider's own `with_structured_output` would bind. Its parser is not used, since that
-    raises on a bad reply and loses the usage."""
-    if not isinstance(route.chat, BaseChatModel) or route.profile.get("structured_output") is False:
-        return {}
-    try:
-        schema = {"title": request.kind, **(request.schema or {})}
-        structured: Any = route.chat.with_structured_output(schema, method="json_schema")
-        options = dict(structured.first.kwargs)
-    except Exception:  # Each provider has its own way of saying that it cannot.
-        return {}
-    return {} if "tools" in options or options.keys() <= {"ls_structured_output_format"} else options
+    def learn(self, reply: Reply) -> None:
+        """A part that has worked before is not given up on a guess: the fault may have been this one request's."""
+        if is_blank(reply):
+            return
+        self._dialect.accepted.update(self._parts)
+        self._dialect.refused.update(self._named)
+        if self._guessed and self._guessed not in self._dialect.accepted:
+            self._dialect.refused.add(self._guessed)

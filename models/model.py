@@ -17,13 +17,14 @@ from ..core.prices import ModelId
 from ..runtime.jobs import Allowance
 from ..runtime.waiting import Call, pause
 from . import clients, local_tuning
-from .dialects import SCHEMA, dialect_of, request_options, wanted_options
+from .dialects import Negotiation
 from .faults import ADVICE, Fault, classify, retry_after
 from .metering import Failed, Tuning, send_metered
 from .reply import Reply
 from .reply_limit import limit_field
 from .request import Request
 from .routes import Chat, Route, routes_of
+from .single_try import own_timeout
 
 _LONGEST_WAIT = 120.0
 
@@ -36,7 +37,7 @@ class Model:
         base_url: The address of the server, for a model that is given by name.
         timeout: The seconds that one whole request may take.
         retries: How often a request is sent again after a failure that may pass.
-        window: The most tokens that a prompt may have, where LangChain does not know.
+        window: The most tokens that a prompt may have, where LangChain does not know. Ollama is sent it.
         temperature: For every request. By default it is left to the client or the server.
         max_output_tokens: The limit for every reply. A token or cost budget may lower it.
     """
@@ -76,11 +77,10 @@ class Model:
         first = self._given[0] if self._given else Route(None)
         self._connected: dict[asyncio.AbstractEventLoop | None, list[Route]] = {}
         self._base_url, self._retries = base_url, retries
-        self._window: int | None = window or first.profile.get("max_input_tokens")
-        own = getattr(first.chat, "request_timeout", None) or getattr(first.chat, "default_request_timeout", None)
+        self._given_window, self._window = window, window or first.window
         # Requests queue for the local model, and a CPU is slow.
         usual = 1800.0 if self._is_small else 180.0
-        self._timeout = timeout or (own if isinstance(own, int | float) else usual)
+        self._timeout = timeout or own_timeout(first.chat) or usual
         self._tuning = Tuning(self._timeout, temperature, max_output_tokens)
         self._is_configurable = len(fixed) < len(self._given)
         self._lock = threading.Lock()
@@ -97,23 +97,28 @@ class Model:
             loop = asyncio.get_running_loop()
         except RuntimeError:
             loop = None
-        routes: list[Route] = self._given or self._connected.get(loop) or await Call(partial(self._connect, loop))
-        return routes
+        if routes := self._connected.get(loop):
+            return routes
+        return self._connect(loop) if self._given else await Call(partial(self._connect, loop))
 
     def _chosen_by(self, config: RunnableConfig) -> list[Route]:
         try:
-            return [chosen for route in self._given for chosen in route.chosen(config)]
+            routes = (chosen for route in self._given for chosen in route.chosen(config))
+            return [route.prepared(self._timeout, self._given_window) for route in routes]
         except Exception as error:
             raise UsageError(f"Could not set up the model that the config names ({describe(error)[:160]}).") from None
 
     def _connect(self, loop: asyncio.AbstractEventLoop | None) -> list[Route]:
         with self._lock:
             if loop not in self._connected:
-                chat, window = clients.connect(self.name, self._base_url, self._timeout, on_loop=loop is not None)
-                route = Route(chat)
-                self._window = self._window or window or route.profile.get("max_input_tokens")
+                routes = self._given
+                if not routes:
+                    chat, window = clients.connect(self.name, self._base_url, self._timeout, on_loop=loop is not None)
+                    routes = [Route(chat)]
+                    self._window = self._window or window or routes[0].window
+                routes = [route.prepared(self._timeout, self._given_window) for route in routes]
                 live = {other: kept for other, kept in self._connected.items() if not (other and other.is_closed())}
-                self._connected = {**live, loop: [route]}
+                self._connected = {**live, loop: routes}
             return self._connected[loop]
 
     async def _profile(self) -> dict[str, bool]:
@@ -154,23 +159,19 @@ class Model:
 
     async def _send_by(self, model: ModelId, route: Route, request: Request, allowance: Allowance) -> Reply:
         """Try one route, leaving out any optional part of the request that it refuses."""
-        dialect, wanted = dialect_of(route, request), wanted_options(route, request)
-        left_out: list[str] = []
+        negotiation = Negotiation(route, request, is_small=self._is_small)
         while True:
-            sent = [option for option in wanted if option not in dialect.refused and option not in left_out]
-            options = request_options(route, request, sent)
+            options = negotiation.options()
             if self._is_small:
                 options["extra_body"] |= local_tuning.sampling(model.name, request)
-            # llama.cpp enforces a schema without showing it to the model.
-            messages = request.messages(schema_shown=SCHEMA in sent and not self._is_small)
+            messages = negotiation.messages()
             try:
                 reply = await send_metered(route, model, request, messages, options, self._tuning, allowance)
             except Failed as failed:
-                if not (option := dialect.suspect(sent, classify(failed.error), failed.error)):
+                if not negotiation.concede(failed.error):
                     raise
-                left_out.append(option)
             else:
-                dialect.learn(sent, left_out)
+                negotiation.learn(reply)
                 self._has_answered = True
                 return reply
 
@@ -183,7 +184,7 @@ class Model:
         if fault is Fault.BAD_CALL:
             return Reply(problem="The server could not read your tool call.")
         if fault is Fault.FILTERED:
-            return Reply(problem="The request was stopped by a content filter.")
+            return Reply(problem="The request was flagged by the provider's content filter or moderation.")
         return None
 
     def _wait(self, fault: Fault, faults: Counter[Fault], error: Exception, route: Route) -> float | None:

@@ -9,7 +9,9 @@ from typing_extensions import TypedDict
 from ..core.budget import Bill
 from ..core.limits import REPLY_CHARS
 from ..core.text import storable, to_json
+from .endings import ending_of
 from .logprobs import expected_score
+from .truncation import PromptSize
 
 
 class Reply(TypedDict, total=False):
@@ -21,15 +23,21 @@ class Reply(TypedDict, total=False):
     """Why there is nothing to read."""
     too_long: bool
     """The prompt did not fit the model's window."""
+    prompt: PromptSize
+    """From a server that may cut a prompt without saying so."""
     message: dict[str, Any]
     """For an agent with native calls: the fields of the `AIMessage`."""
     bill: Bill
     """Missing from a reply that was free, and from one that is stored."""
 
 
+def is_blank(reply: Reply) -> bool:
+    """Whether the model came to an ordinary end and said nothing."""
+    return "text" in reply and not (reply["text"].strip() or reply["tool_calls"] or reply["cut"])
+
+
 def reply_from(message: AIMessage) -> Reply:
     text, about = message.text, message.response_metadata
-    reason = str(about.get("finish_reason") or about.get("stop_reason") or about.get("done_reason")).lower()
     calls = [
         {key: storable(value if isinstance(value, str) else to_json(value)) for key, value in call.items()}
         for call in _calls_in(message)
@@ -38,14 +46,13 @@ def reply_from(message: AIMessage) -> Reply:
 
     if len(written) > REPLY_CHARS:
         return Reply(problem=f"The reply was longer than the limit of {REPLY_CHARS:,} characters.")
-    if reason in ("content_filter", "safety"):
-        return Reply(problem="The reply was withheld by a content filter.")
-    if reason == "refusal" or message.additional_kwargs.get("refusal"):
-        return Reply(problem="The reply was a refusal.")
+    cut, problem = ending_of(message)
+    if problem:
+        return Reply(problem=problem)
     return Reply(
         text=storable(text),
         tool_calls=calls,
-        cut=reason in ("length", "max_tokens") or about.get("status") == "incomplete",
+        cut=cut,
         expected_score=expected_score(about["logprobs"]) if about.get("logprobs") else None,
     )
 

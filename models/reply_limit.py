@@ -9,11 +9,20 @@ from langchain_core.language_models import BaseChatModel
 from .faults import Fault, classify, wording
 from .routes import Route
 
-_NAMES = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens", "max_completion_tokens")
+_NAMES = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens", "max_completion_tokens", "maxTokens")
 """What LangChain's clients call the limit. Each turns its own field into what its provider takes."""
+_GROUPS = {
+    "options": "num_predict",
+    "generation_config": "max_output_tokens",
+    "inference_config": "maxTokens",
+    "inferenceConfig": "maxTokens",
+}
+"""Keywords of Ollama's, Gemini's and Bedrock's that displace the client's own fields, and the limit's name in each."""
 _OLD, _NEW = "max_tokens", "max_completion_tokens"
 _UNKNOWN = re.compile(r"unsupported|not supported|unknown|unrecogni[sz]ed|extra|not permitted|both|same time", re.I)
 _LEAST_TO_HALVE = 512
+_THINKING, _HOLD_THINKING = ("thinking", "reasoning_config"), ("model_kwargs", "additional_model_request_fields")
+_LEAST_THINKING, _LEAST_ANSWER = 1024, 256
 
 
 @dataclass
@@ -60,7 +69,8 @@ def limit_field(route: Route) -> str | None:
 def own_limit(route: Route, options: dict[str, Any]) -> int | None:
     """The limit that the app has already set on its client or bound to it."""
     fields = vars(route.chat) if isinstance(route.chat, BaseChatModel) else {}
-    places = options.get("extra_body") or {}, options, fields.get("model_kwargs") or {}, fields
+    groups = (options[name] for name in ("extra_body", *_GROUPS) if isinstance(options.get(name), dict))
+    places = *groups, options, fields.get("model_kwargs") or {}, fields
     given = (place.get(name) for place in places for name in _NAMES)
     return next((limit for limit in given if isinstance(limit, int) and limit > 0), None)
 
@@ -73,6 +83,8 @@ def adjusted(
     replaced, body = [*changes], {}
     if limit and habits and (field := limit_field(route)):
         changes[field], replaced = limit, [*replaced, *_NAMES]
+        if (options.get("n") or getattr(route.chat, "n", None) or 1) != 1:  # Each reply would have the whole limit.
+            changes["n"], replaced = 1, [*replaced, "n"]
         if route.speaks_openai and not route.chat._use_responses_api(options):
             changes[field] = limit if _NEW in habits.names else None
             body = {_OLD: limit} if _OLD in habits.names else {}
@@ -86,4 +98,25 @@ def adjusted(
         changes["model_kwargs"] = others(extra)
     if "extra_body" in options:
         options = {**options, "extra_body": {**others(options["extra_body"]), **body}}
-    return replace(route, chat=route.chat.model_copy(update=changes)), others(options)
+    for group, name in _GROUPS.items():
+        if isinstance(options.get(group), dict):
+            ours = {name: limit, "temperature": temperature}.items()
+            options = {**options, group: others(options[group]) | {key: it for key, it in ours if it is not None}}
+    options = others(options)
+    if limit and route.is_claude:
+        changes |= _thinking_below({**vars(route.chat), **changes}, limit)
+        options |= _thinking_below(options, limit)
+    return replace(route, chat=route.chat.model_copy(update=changes)), options
+
+
+def _thinking_below(settings: dict[str, Any], limit: int) -> dict[str, Any]:
+    """The settings to change so that Claude's thinking budget stays below the limit, as its server demands."""
+    changes: dict[str, Any] = {}
+    room = max(0, limit - _LEAST_ANSWER)
+    for name, value in settings.items():
+        if name in _HOLD_THINKING and isinstance(value, dict):
+            changes[name] = value | _thinking_below(value, limit)
+        elif name in _THINKING and isinstance(value, dict) and value.get("budget_tokens", 0) > room:
+            lowered = value | {"budget_tokens": max(_LEAST_THINKING, limit // 2)}
+            changes[name] = lowered if room >= _LEAST_THINKING else {"type": "disabled"}
+    return changes

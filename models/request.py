@@ -27,6 +27,8 @@ class Request:
     """What the reply must fit. It is sent to providers that take one."""
     schema_in_words: str = ""
     """For an app's own schema, which the turns do not describe: what to add if the model would not see it otherwise."""
+    schema_withheld: bool = False
+    """Whether the schema is kept from the provider this time, because with it the reply was blank."""
     logprobs: bool = False
     tools: Toolset | None = None
     show: "Callable[[AIMessage], AIMessage] | None" = None

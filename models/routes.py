@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
 from langchain_core.language_models import BaseChatModel
@@ -15,9 +16,12 @@ from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.retry import RunnableRetry
 
 from ..core.prices import ModelId
+from .openai_results import reading_any_result
 from .request import Toolset
+from .single_try import is_a, single_try
 
 Chat = Runnable[Any, Any]
+_ADDRESSES = ("openai_api_base", "azure_endpoint", "anthropic_api_url", "endpoint_url", "base_url")
 Errors = tuple[type[BaseException], ...]
 
 
@@ -42,7 +46,7 @@ class Route:
     @cached_property
     def address(self) -> str:
         """The server's, where the client tells it."""
-        known = (getattr(self.chat, field, None) for field in ("openai_api_base", "anthropic_api_url", "base_url"))
+        known = (getattr(self.chat, field, None) for field in _ADDRESSES)
         return str(next(filter(None, known), ""))
 
     @cached_property
@@ -89,6 +93,26 @@ class Route:
         )
 
     @cached_property
+    def is_ollama(self) -> bool:
+        """Whether the client is Ollama's own. Through OpenAI's, only a reply shows that the server is Ollama."""
+        return is_a(self.chat, "ChatOllama")
+
+    @cached_property
+    def is_claude(self) -> bool:
+        """Whether the model is Anthropic's, through their API or through Bedrock's."""
+        on_bedrock = is_a(self.chat, "ChatBedrock", "ChatBedrockConverse")
+        return is_a(self.chat, "ChatAnthropic") or (on_bedrock and "claude" in (self.chat.base_model_id or self.name))
+
+    @cached_property
+    def may_be_self_hosted(self) -> bool:
+        """Whether the server is Ollama, or speaks OpenAI's protocol and is neither OpenAI nor Azure."""
+        if not self.speaks_openai or is_a(self.chat, "AzureChatOpenAI"):
+            return self.is_ollama
+        client = self.chat.root_client or self.chat.root_async_client
+        host = urlsplit(str(getattr(client, "base_url", self.address))).hostname or "api.openai.com"
+        return not host.endswith((".openai.com", ".azure.com"))
+
+    @cached_property
     def is_sync_only(self) -> bool:
         return getattr(type(self.chat), "_agenerate", None) is BaseChatModel._agenerate
 
@@ -98,12 +122,30 @@ class Route:
         return getattr(self.chat, "profile", None) or {}
 
     @property
+    def window(self) -> int | None:
+        if self.is_ollama:
+            return self.options.get("options", {}).get("num_ctx") or self.chat.num_ctx or None
+        return self.profile.get("max_input_tokens")
+
+    @property
     def can_bind_tools(self) -> bool:
         return getattr(type(self.chat), "bind_tools", BaseChatModel.bind_tools) is not BaseChatModel.bind_tools
 
     @cached_property
     def _bound(self) -> "WeakKeyDictionary[Toolset, Route]":
         return WeakKeyDictionary()
+
+    def prepared(self, timeout: float, window: int | None) -> "Route":
+        """The route through a client that does not retry, and that tells Ollama the window."""
+        chat = single_try(self.chat, timeout)
+        route = replace(self, chat=reading_any_result(chat) if self.speaks_openai else chat)
+        if not (window and self.is_ollama):
+            return route
+        route.chat.num_ctx = int(window)
+        if "options" not in self.options:
+            return route
+        # Bound options replace all the client's own.
+        return replace(route, options={**self.options, "options": {**self.options["options"], "num_ctx": int(window)}})
 
     def with_tools(self, toolset: Toolset | None) -> "Route":
         if toolset is None or not toolset.tools:

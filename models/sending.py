@@ -7,7 +7,6 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from ..core.prices import ModelId, price_list
-from ..core.text import to_json
 from ..runtime.bills import bill_for
 from ..runtime.waiting import Call
 from .deadline import deadline_in
@@ -15,6 +14,7 @@ from .reply import Reply, reply_from, stored_message
 from .request import Request
 from .routes import Route
 from .streaming import stream_reply
+from .truncation import cut_prompt, size_of, was_cut
 
 UNSTREAMED = "nostream"
 """This tag keeps a call out of LangGraph's `messages` stream, which chat clients show."""
@@ -33,9 +33,8 @@ async def send_once(
                 options["stream_usage"] = route.chat.stream_usage is not False
             message = await stream_reply(route.chat, messages, config, options, request.show, timeout)
         elif route.speaks_openai:
-            chat = _reading_object_arguments(route.chat) if request.tools or request.kind == "step" else route.chat
             with deadline_in(timeout):
-                message, usage = await _generate(chat, messages, _unstreamed(config), options, timeout)
+                message, usage = await _generate(route.chat, messages, _unstreamed(config), options, timeout)
         else:
             message = await _invoke(route, messages, _unstreamed(config), options, timeout)
     except (KeyError, TypeError) as error:
@@ -46,6 +45,9 @@ async def send_once(
     if not isinstance(message, AIMessage | None):
         raise TypeError(f"it returned {type(message).__name__} where a chat model returns a message")
     reply = reply_from(message or AIMessage(""))
+    if message and (size := size_of(route, messages, message)):
+        reply = Reply(too_long=True, problem=cut_prompt(model.name, size)) if was_cut(size) else reply
+        reply["prompt"] = size
     if not (model.is_free or price_list.cache_info().currsize):
         await Call(price_list)  # Loading it would hold up an event loop.
     if bill := bill_for(model, messages, message or AIMessage(""), usage):
@@ -57,22 +59,6 @@ async def send_once(
 
 def _unstreamed(config: RunnableConfig) -> RunnableConfig:
     return {**config, "tags": [*config.get("tags", ()), UNSTREAMED]}
-
-
-def _reading_object_arguments(chat: Any) -> Any:
-    """Some servers send a call's arguments as an object instead of as JSON text, at which the client raises."""
-
-    def create_result(response: Any, *args: Any, **options: Any) -> Any:
-        for choice in getattr(response, "choices", None) or ():
-            for call in getattr(choice.message, "tool_calls", None) or ():
-                function: Any = getattr(call, "function", None)
-                if not isinstance(getattr(function, "arguments", None), str | None):
-                    function.arguments = to_json(function.arguments)
-        return chat._create_chat_result(response, *args, **options)
-
-    copy = chat.model_copy()
-    vars(copy)["_create_chat_result"] = create_result
-    return copy
 
 
 async def _generate(

@@ -52,6 +52,8 @@ def with_text(turn: Turn, text: str) -> Turn:
 def with_instructions(turns: list[Turn], text: str) -> list[Turn]:
     """The turns with a paragraph added to their system prompt. Some servers take only one system message."""
     first = turns[0]
+    if isinstance(first, tuple) and first[0] == "system":
+        return [with_text(first, text), *turns[1:]]
     if isinstance(first, tuple) or role_of(first) != "system":
         return [("system", text), *turns]
     content = (

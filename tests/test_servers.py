@@ -11,7 +11,7 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 from forelook import Attempt, Beam, Model, ModelError, UsageError, create_lats, create_preact, model_judge
-from support.graphs import answer, both_ways, invoke, look, on, own_usage
+from support.graphs import answer, both_ways, invoke, look, on, own_usage, use
 from support.server import DROP, Http, completion, failure, prompt_of, usual
 
 
@@ -122,6 +122,57 @@ def test_null_choices_and_a_filtered_request_are_asked_again(server):
     server.respond = in_turn(with_choices(None), failure(400, code="content_filter"), {"score": 8})
     output = create_lats(lambda a, n: ["x"], server.model(), strategy=Beam(1)).invoke({"task": "t"})
     assert (output["score"], output["usage"]["calls"]) == (8, 2)
+
+
+FLAGGED = [
+    failure(400, "Invalid prompt: your prompt was flagged as violating our usage policy.", code="invalid_prompt"),
+    failure(403, 'm requires moderation on OpenAI. Your input was flagged for "violence".'),
+    failure(400, "Input data may contain inappropriate content.", code="data_inspection_failed"),
+]
+
+
+@pytest.mark.parametrize("refusal", FLAGGED, ids=["OpenAI", "OpenRouter", "DashScope"])
+def test_a_candidate_that_is_flagged_goes_unscored_and_the_schema_stays(server, refusal):
+    server.respond = lambda request: refusal if "rude" in prompt_of(request) else {"score": 8}
+    graph = create_lats(lambda a, n: ["rude", "kind"], server.model(), strategy=Beam(1, 2), concurrency=1)
+    output = graph.invoke({"task": "t"})
+    assert [(node["text"], node["score"]) for node in output["tree"]] == [("rude", None), ("kind", 8)]
+    assert "moderation" in output["tree"][0]["reason"]
+    assert all("response_format" in request for request in server.requests)
+
+
+def test_one_unexplained_refusal_does_not_cost_the_schema_that_has_worked(server):
+    server.respond = in_turn({"score": 1}, failure(400, "no"), {"score": 2}, {"score": 3})
+    judge = model_judge(server.model(), weighted=False)
+    assert [judge(Attempt("t", "x")).score for _ in range(3)] == [1, 2, 3]
+    assert ["response_format" in request for request in server.requests] == [True, True, False, True]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Request too large for m in organization o on tokens per min (TPM): Limit 30000, Requested 30601.",
+        "Rate limit reached for m on tokens per min. Limit 30000, Requested 30601.",
+    ],
+)
+def test_a_request_above_a_whole_minutes_allowance_is_shortened(server, said):
+    def read(page: int) -> str:
+        """Read a page."""
+        return "word " * 2000
+
+    replies = in_turn(use("read", page=1), use("read", page=2), answer("done"))
+    server.respond = lambda request: failure(429, said) if len(prompt_of(request)) > 15_000 else replies(request)
+    output = create_preact(server.model(), [read]).invoke({"task": "t"})
+    assert (output["answer"], len(server.requests)) == ("done", 4)
+
+
+def test_json_that_lands_in_the_reasoning_is_asked_for_again_without_the_schema(server):
+    server.respond = lambda request: (
+        completion("", reasoning_content=json.dumps(usual(request))) if "response_format" in request else usual(request)
+    )
+    output = create_lats(server.model(), strategy=Beam(1, 2), concurrency=1).invoke({"task": "t"})
+    assert ([node["status"] for node in output["tree"]], output["usage"]["calls"]) == (["scored"] * 2, 4)
+    assert ["response_format" in request for request in server.requests] == [True, False, False, False]
 
 
 @both_ways

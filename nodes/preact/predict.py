@@ -27,6 +27,11 @@ async def predict(agent: Agent, state: PreactState, run: Run) -> Update:
     except Unanswered as problem:
         run.warn(f"A step was lost because no action could be read from the model's replies. {problem}")
         return {"steps": [_blank_step(state, 0)], "room": situation.room}
+    if situation.prompt_was_cut:
+        run.warn(
+            "The server cut a prompt to fit its window, so older steps were shortened. "
+            "Raise the server's window, and give it as Model(window=...)."
+        )
     if decision.cut:
         run.warn("The answer was cut off by the model's reply limit.")
 
@@ -37,6 +42,8 @@ async def predict(agent: Agent, state: PreactState, run: Run) -> Update:
             "predict", step=step["id"], thought=step["thought"], action=step["action"], predictions=step["predictions"]
         )
     update: Update = {"steps": [*reports, *steps], "room": situation.room}
+    if situation.prompt:
+        update["prompt"] = situation.prompt
     if decision.message:
         decision.message.name = agent.speaker
         update["transcript"] = {said_key(steps[0]): decision.message}
@@ -55,6 +62,7 @@ def _situation(state: PreactState) -> Situation:
         transcript=state["transcript"],
         settings=state["settings"],
         room=state["room"],
+        prompt=state.get("prompt") if current_steps(state) else None,
     )
 
 

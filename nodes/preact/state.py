@@ -6,6 +6,7 @@ from langgraph.types import Interrupt
 from typing_extensions import TypedDict
 
 from ...core.step import Step
+from ...models.truncation import Growth
 from ...runtime.channels import growing_dict, latest_snapshot, records
 from ..state import Result, State
 
@@ -43,6 +44,8 @@ class PreactState(State, PreactResult):
     """See `actors/transcript.py`."""
     room: int | None
     """The tokens that history may take up, once the model has refused a prompt as too long."""
+    prompt: NotRequired[Growth | None]
+    """The size of the last prompt, on a server that may cut one without saying so."""
 
 
 def current_steps(state: PreactState) -> list[Step]:

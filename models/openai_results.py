@@ -1,0 +1,27 @@
+"""Two replies at which LangChain's OpenAI clients raise, and so lose what the reply cost."""
+
+from typing import Any
+
+from ..core.text import to_json
+from .single_try import is_a
+
+
+def reading_any_result(chat: Any) -> Any:
+    """A copy of the client that reads a call's arguments sent as an object, and a reply that Azure has filtered."""
+    from langchain_openai.chat_models.base import BaseChatOpenAI
+
+    is_azure = is_a(chat, "AzureChatOpenAI")
+
+    def create_result(response: Any, *args: Any, **options: Any) -> Any:
+        for choice in getattr(response, "choices", None) or ():
+            if is_azure and choice.finish_reason == "content_filter":
+                return BaseChatOpenAI._create_chat_result(chat, response, *args, **options)
+            for call in getattr(choice.message, "tool_calls", None) or ():
+                function: Any = getattr(call, "function", None)
+                if not isinstance(getattr(function, "arguments", None), str | None):
+                    function.arguments = to_json(function.arguments)
+        return chat._create_chat_result(response, *args, **options)
+
+    copy = chat.model_copy()
+    vars(copy)["_create_chat_result"] = create_result
+    return copy

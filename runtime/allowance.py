@@ -4,7 +4,6 @@ A request gets a receipt before it is sent, and another when its reply or its re
 first is a lost call, however it was lost.
 """
 
-import uuid
 from asyncio import InvalidStateError, wrap_future
 from concurrent.futures import Future
 from dataclasses import replace
@@ -56,16 +55,17 @@ class JobAllowance(Allowance):
             raise BudgetSpent
         self._has_call = False
         try:
-            reservation = await self._room_for(replace(quote, kind=self._job.kind))
+            reservation = await self._room_for(quote)
         except BaseException:
             self._meter.release_call()
             raise
-        self._sent[reservation] = key = f"{self._key}#sent-{uuid.uuid4().hex}"
+        self._sent[reservation] = key = f"{self._key}#sent-{self._run.new_mark()}"
         await self._keep(Receipt(key=key, reserved=[reservation.amount.tokens, reservation.amount.cost]))
         return reservation
 
     async def _room_for(self, quote: Quote) -> Reservation:
         """A callback must not wait for other calls, since they may need its thread or its event loop."""
+        quote = replace(quote, kind=self._job.kind) if self.needs_bounds else quote
         while True:
             found = self._meter.reserve(quote, self._sharing, self._run.scoring, can_wait=self._job.paid)
             if found is None:
@@ -92,7 +92,7 @@ class JobAllowance(Allowance):
                 self._meter.release_call()
         if lost:
             return
-        receipt = Receipt(key=f"{self._key}#call-{uuid.uuid4().hex}")
+        receipt = Receipt(key=f"{self._key}#call-{self._run.new_mark()}")
         receipt.update({"settles": sent} if sent else {})
         receipt.update({"bill": bill} if bill else {})
         receipt.update({"nested": True} if self._nested else {})

@@ -1,5 +1,6 @@
 """One execution of a node: its jobs are budgeted, run side by side and saved."""
 
+import itertools
 import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -34,6 +35,7 @@ CALLER = "__forelook_caller"
 COMMANDS = "__commands__"
 """The key in a node's update of the `Command`s that the app's tools returned."""
 
+_marks = itertools.count()
 _USUAL_CONCURRENCY = 16
 _CLOCK_SECONDS = 0.1
 """How stale the stored clock may get. Only a resumed run misses that time."""
@@ -92,6 +94,10 @@ class Run:
         """Give a new run its limits, before its first job."""
         self._settings, self.meter = settings, Meter({"settings": settings}, self.meter.seconds)
         self._replay()
+
+    def new_mark(self) -> str:
+        """Text that no other receipt of this node has, in this invocation or in an earlier one."""
+        return f"{self._caller.began:.6f}-{next(_marks)}"
 
     def is_abandoned(self) -> bool:
         """Whether the node was interrupted or cancelled, and threads of its are still at work."""

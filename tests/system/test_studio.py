@@ -200,3 +200,9 @@ def test_the_local_model_starts_without_blocking_the_server(tmp_path):
         context = {"depth": 1, "branch_factor": 1, "max_calls": 2}
         result = client.runs.wait(None, "lats", input={"task": "Say hello."}, context=context)
     assert 1 <= result["usage"]["calls"] <= 2 and result["usage"]["output_tokens"] > 0
+
+
+def test_a_cost_limit_loads_the_prices_without_blocking_the_server(model, tmp_path):
+    with dev_server(tmp_path, FORELOOK_MODEL="openai:gpt-4o", OPENAI_BASE_URL=model.url) as client:
+        output = client.runs.wait(client.threads.create()["thread_id"], "lats", input=TASK, context={"max_cost": 0.5})
+    assert 0 < output["usage"]["cost"] <= 0.5

@@ -1,10 +1,12 @@
 """The manual's pages and the samples in them."""
 
+import importlib
 import re
+import runpy
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RELEASED = sorted((ROOT / "tests" / "fixtures" / "manual_v1").glob("*.md"))
 """The samples of the first release's manual, which must run as they were written."""
 
@@ -23,8 +25,17 @@ def pages_with_samples(*, system):
 
 
 def run_samples(page, server, monkeypatch, folder):
+    """Run a page's samples and return their names. One that opens with a file's name is saved and run as a script."""
     monkeypatch.chdir(folder)
+    monkeypatch.syspath_prepend(folder)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     names = {"__name__": "sample"}
     for number, sample in enumerate(samples(page), 1):
-        exec(compile(sample, f"{page.name}, sample {number}", "exec"), names)
+        if named := re.match(r"# (\w+\.py)\n", sample):
+            script = folder / named[1]
+            script.write_text(sample, encoding="utf-8")
+            importlib.invalidate_caches()
+            runpy.run_path(str(script), run_name="__main__")
+        else:
+            exec(compile(sample, f"{page.name}, sample {number}", "exec"), names)
+    return names

@@ -237,6 +237,7 @@ def test_stored_scratch_snapshot(shop):
     [
         *("```sql\n{}\n```", "```\n{};\n```\n", "```SQLite\r\n{}\r\n```", "```{}```", "```sql {} ```", "```sql\n{}"),
         *("~~~sql\n{}\n~~~", "`{}`", "Here it is:\n```sql\n{}\n```\nThat should do.", "````text\n{}\n````"),
+        "With this query:\n```sql\n{}\n```",
     ],
 )
 def test_a_statement_in_a_code_fence_runs(shop, written):

@@ -10,6 +10,7 @@ _READS = {"select", "with", "values", "table", "show", "describe", "desc", "expl
 _CHANGES = re.compile(r"'[^']*'|\"[^\"]*\"|\b(insert|update|delete|into)\b", re.IGNORECASE)
 _STARTS = {*_READS, *ROW_STATEMENTS, "truncate", "create", "alter", "drop", "comment", "do", "call"}
 _FENCE = re.compile(r"(?s)(`{3,}+|~{3,}+)[ \t]*+(.*?)(?:\1[\s;]*+\Z|^[ \t]*\1(?:[`~]*+)$(.*)|\Z)", re.MULTILINE)
+_INTRODUCTION = re.compile(r"[\w ,.]*:\s*\n```")
 _LABEL = re.compile(r"(?i)(?:\w*sql\w*|postgres)\s|([\w+-]+)[ \t]*\r?\n")
 
 
@@ -39,7 +40,7 @@ def without_comments(query: str) -> str:
 def unfenced(query: str) -> str:
     """The statement inside a Markdown code fence or a pair of backticks. Any other text is left as it is."""
     text = query.strip().replace("\r\n", "\n") if "```" in query or "~~~" in query else query.strip()
-    if first_word(text) in _STARTS:
+    if first_word(text) in _STARTS and not _INTRODUCTION.match(text):
         return query
     if inline := re.fullmatch(r"(?s)(`{1,2}+)(?!`)(.+)\1;?", text):
         return inline[2]

@@ -9,9 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from forelook import open_store
 from forelook.core.errors import UsageError
 from forelook.environments.shell import Shell
 from support import shell as driver
+from support.diary import ENTRY, agent
+from support.graphs import on
 from support.shell import bash, count_running, eventually, play
 
 SET = "cd /tmp; x='a b'; export y=$'1\\n2'; f() { echo function; }; echo file >kept"
@@ -135,3 +138,13 @@ def test_live_shells_are_bounded_and_closed(shell):
 def test_a_repeated_command_with_the_same_output_has_no_effect(shell):
     steps = [o.snapshot for o in play(shell, "oops", "oops", "echo $((++n))", "echo $((++n))")]
     assert [shell.changed(steps[n], steps[n + 1]) for n in range(3)] == [False, True, True]
+
+
+def test_an_agents_stored_bytes_grow_with_its_commands_and_no_faster(tmp_path):
+    sizes = []
+    for steps in (8, 80):
+        with open_store(tmp_path / f"{steps}.db") as store:
+            output = agent(store, steps, Shell(), tool="bash", command=f": {ENTRY * 3}").invoke({"task": "t"}, on("t"))
+        assert len(output["steps"]) == steps
+        sizes.append((tmp_path / f"{steps}.db").stat().st_size)
+    assert sizes[1] < 11 * sizes[0]

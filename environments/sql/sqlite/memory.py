@@ -45,6 +45,9 @@ class MemoryWatch:
 
     def __exit__(self, *_: object) -> None:
         self._running.discard(self)
+        if self.exceeded:
+            with suppress(OSError, AttributeError, TypeError):  # glibc would keep what SQLite has just freed.
+                ctypes.CDLL(None).malloc_trim(0)
 
     def is_exceeded(self) -> bool:
         used = self._used()

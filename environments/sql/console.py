@@ -1,5 +1,6 @@
 """The tool `sql`: from what an agent wrote to what it observes."""
 
+import re
 import threading
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +13,7 @@ from .schema.overview import Overview, asks_about_tables
 from .statements import Statement, first_word, is_read, unfenced
 
 _EXPECT_ROWS = {"type": ["integer", "null"], "minimum": 0}
+_MISSING_COLUMN = re.compile(r'(?:no such column: |column "?(?=\S+ does not exist))(?:\w+\.)*(\w+)')
 _second_tries = threading.Lock()
 
 
@@ -59,7 +61,15 @@ class Console:
                 with _second_tries:
                     return Outcome(*self.engine.run(snapshot, statement))
         except QueryError as error:
-            return Outcome(f"Error: {one_line(str(error), 600)}", snapshot)
+            return Outcome(f"Error: {one_line(str(error), 600)}{self._hint(snapshot, str(error))}", snapshot)
+
+    def _hint(self, snapshot: Any, error: str) -> str:
+        """A model that has looked for a column in the wrong table has usually left out a join."""
+        if not (missing := _MISSING_COLUMN.match(error)):
+            return ""
+        with self.engine.catalog(snapshot) as catalog:
+            holders = self.overview.tables_with(catalog, missing[1])
+        return f"\nThe tables with a column {missing[1]}: {holders}" if holders else ""
 
     def preview(self, snapshot: Any, query: str, expect_rows: int | None) -> dict[str, Any] | None:
         """What a write would do, or the error that it would bring."""

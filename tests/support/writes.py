@@ -138,6 +138,12 @@ class Writes:
             assert play(env, query).observation.startswith("Error: "), query
         assert sorted(direct(EVERYTHING)) == before
 
+    @pytest.mark.parametrize("column", ["name", "o.NAME"])
+    def test_a_missing_column_is_found_in_the_listed_tables(self, source, column):
+        env = Database(source, tables=["orders", "customers"])
+        told = play(env, f"SELECT {column} FROM orders o").observation
+        assert told.lower().endswith("\nthe tables with a column name: customers")
+
     def test_a_listed_table_works_as_ever(self, source):
         env = Database(source, writes=True, tables=["customers"])
         assert rows(env, "SELECT salaries, 'orders' FROM customers orders WHERE orders.id = 1") == ['"a", "orders"']

@@ -64,6 +64,12 @@ class Overview:
             text += f"\n{line}" if len(text) + len(line) < ROOM else ""
         return text
 
+    def tables_with(self, catalog: Catalog, column: str) -> str:
+        """The names of the tables that have a column."""
+        tables, wanted = self._tables(catalog), column.casefold()
+        found = [table for table in tables if any(bare(each.name).casefold() == wanted for each in table.columns)]
+        return _names(found, 500, ", ")
+
     def _tables(self, catalog: Catalog) -> list[Table]:
         return [with_notes(table, self.notes) for table in limited_to(catalog.tables(), self.only)]
 

@@ -54,6 +54,7 @@ def show(
     """Print a stored run, finished or not."""
     from ..report.diagnostics import warnings_of
     from ..report.mermaid import to_mermaid
+    from ..report.pause import in_words, questions_of
     from ..stores.stored_runs import load_run
     from . import views
     from .console import print_json, say
@@ -71,6 +72,7 @@ def show(
         say(f"Task: {output['forelook']['task']}\n")
         for line in (
             *views.body(output),
+            *(f"\n{in_words(question)}" for question in questions_of(output)),
             *views.result(output, thread, store if run.command else None, run.status),
         ):
             say(line)
@@ -83,9 +85,11 @@ def report(
 ) -> None:
     """Write a run as one HTML page that opens offline."""
     from ..report import render_report
+    from ..report.pause import RESUME_COMMAND
     from ..stores.stored_runs import load_run
     from .console import say
     from .files import open_output
+    from .views import resume_command
 
     if Path(thread, "results.jsonl").is_file():
         from ..evaluation import load_evaluation
@@ -93,7 +97,9 @@ def report(
         output = load_evaluation(thread)
     else:
         with existing_store(store) as opened:
-            output = load_run(opened, thread).output
+            run = load_run(opened, thread)
+        how = resume_command(thread, store) if run.command else None
+        output = {**run.output, "messages": run.messages, RESUME_COMMAND: how}
     page = render_report(output)
     with open_output(out, "w") as file:
         file.write(page)

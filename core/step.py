@@ -24,6 +24,7 @@ class Step(TypedDict, total=False):
     reward: float | None
     repeats: int
     answer: str
+    rejected: str
     approval: str
     preview: dict[str, Any]
     calls: int

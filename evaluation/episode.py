@@ -88,6 +88,8 @@ def row_of(case: Case, arm: Arm, tally: Tally, facts: Record) -> Record:
         },
         "usage": tally.usage_of[thread],
         "task": clip(case.task, 2000),
+        # Read from `vars`, which leaves out a reference that takes seconds to work out.
+        "expected": clip(vars(case).get("reference") or "", 2000) or None,
         "path": [],
         "output": None,
         **facts,

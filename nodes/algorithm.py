@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar
 
 from langchain_core.messages import SystemMessage
+from langgraph.types import Overwrite
 
 from ..core.answer_format import AnswerFormat
 from ..core.budget import Budget
@@ -14,6 +15,7 @@ from ..core.settings import Declarations, checked, settings_in
 from ..models.model import Model
 from ..prompts import Prompts
 from .chat import read_input, task_of
+from .state import ENDING, lasting_warnings
 
 SystemPrompt = str | SystemMessage | Callable[..., Any] | None
 
@@ -67,6 +69,10 @@ class Algorithm(ABC):
 
     def task_of(self, input: Mapping[str, Any]) -> str:
         return task_of(input)
+
+    def reopened(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        cleared = dict.fromkeys(name for name in ENDING if name in state)
+        return {**cleared, "warnings": Overwrite(lasting_warnings(state)), "findings": []}
 
     def check(self, settings: Mapping[str, Any]) -> None:
         check_prices(settings, self.models)

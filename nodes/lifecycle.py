@@ -14,7 +14,7 @@ from ..runtime.jobs import call_function
 from ..runtime.run import Run, Update
 from .algorithm import WITH_MESSAGES, Algorithm
 from .chat import message_id, task_of
-from .state import Header, State
+from .state import Header, State, lasting_warnings
 
 
 async def begin_run(algorithm: Algorithm, state: State, run: Run) -> Update:
@@ -36,6 +36,8 @@ async def begin_run(algorithm: Algorithm, state: State, run: Run) -> Update:
     }
     if state.get("meter"):
         update["meter"] = {}
+    if update["turns"]:
+        update["forelook"]["turns"] = update["turns"]
     if state["lessons"]:
         update["forelook"]["given_lessons"] = len(state["lessons"])
     if algorithm.answer_format or "structured_response" in state:
@@ -74,7 +76,7 @@ def end_run(
 ) -> Update:
     """`findings` are about the run as it stands, so they replace those of an earlier end that was continued."""
     run.emit("finish", answer=answer, score=score, stop_reason=reason, usage=state["usage"])
-    kept = [warning for warning in state["warnings"] if warning not in state.get("findings", ())]
+    kept = lasting_warnings(state)
     update: Update = {"answer": answer, "score": score, "stop_reason": reason, "findings": findings}
     if kept + findings != state["warnings"]:
         update["warnings"] = Overwrite(kept + findings)

@@ -1,6 +1,6 @@
 """What the states of both graphs have in common. Apart from chat messages, all of it is plain JSON data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NotRequired, get_type_hints
 
 from langchain_core.messages import AnyMessage, MessageLikeRepresentation
@@ -22,6 +22,13 @@ class Header(TypedDict):
     drafts: NotRequired[bool]
     given_lessons: NotRequired[int]
     """How many of `lessons` came with the input."""
+    turns: NotRequired[int]
+    """How many of `messages` came before this run's own."""
+    strategy: NotRequired[str]
+    depth: NotRequired[int]
+    """The depth limit."""
+    proposers: NotRequired[list[str]]
+    style: NotRequired[str]
 
 
 class Input(TypedDict, total=False):
@@ -67,6 +74,15 @@ class State(Result):
     """The content of this run's system prompt, as a list of one or none."""
     findings: list[str]
     """Those of `warnings` that were found at the end of the run."""
+
+
+ENDING = ("stop_reason", "answer", "score", "structured_response", "tally")
+"""The keys that only the end of a run fills."""
+
+
+def lasting_warnings(state: Mapping[str, Any]) -> list[str]:
+    """The warnings that stay true if a run that has ended goes on."""
+    return [warning for warning in state["warnings"] if warning not in state.get("findings", ())]
 
 
 def extended(schema: Any, keys: dict[str, Any]) -> Any:

@@ -1,20 +1,17 @@
-"""The view of an agent: each step's predictions beside what came, and the lessons between trials."""
+"""The view of an agent: its answer, a strip of all its steps, and the steps with the lessons between trials."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from ..core.records import Action
-from ..core.step import Step, self_report
+from ..core.step import Step, by_reply, self_report
+from .conversation import earlier_turns
 from .diagnostics import warnings_of
-from .markup import Html, counted, figure, join, mark, tag, text
-from .summary import card, ending, heading, pill, warning_list
+from .markup import Html, counted, figure, mark, tag, text
+from .pause import kind_of, pause_card, questions_of
+from .steps import Sign, signs_of, step_card
+from .summary import answer_beside, card, ending, heading, pill, warning_list
 
-_FATES = {
-    False: ("good", "✓", "As predicted"),
-    True: ("surprise", "!", "Surprise"),
-    None: ("plain", "·", "Not compared"),
-}
-_APPROVALS = {"approve": "Approved by a person", "edit": "Edited by a person", "reject": "Rejected by a person"}
+_STYLES = {"preact": "PreAct agent", "react": "ReAct agent", "act": "Agent that only acts"}
 
 
 def agent_view(output: Mapping[str, Any], name: str, level: int) -> Html:
@@ -27,8 +24,8 @@ def agent_view(output: Mapping[str, Any], name: str, level: int) -> Html:
         ("Steps", f"{len(steps):,}"),
         ("Trials", len(trials) if len(trials) > 1 else None),
     ]
-    missing = "There is none." if output["stop_reason"] else "Nothing yet."
-    answer = tag("p.quiet", missing) if output["answer"] is None else text(output["answer"])
+    rejected, pending = _rejected(output), _pending(output)
+    signs = {step["id"]: signs_of(step, step["id"] in rejected) for step in steps}
     given = output["forelook"].get("given_lessons", 0)
     lessons = dict(enumerate(output["lessons"][given:], 1))
     parts: list[object] = [
@@ -36,84 +33,81 @@ def agent_view(output: Mapping[str, Any], name: str, level: int) -> Html:
         for lesson in output["lessons"][:given]
     ]
     for number, taken in trials.items():
-        title = f"Trial {number}" if len(trials) > 1 or lessons else "Steps"
-        parts += [tag(f"h{level + 1}.trial", title), [_step(step, name, level + 2) for step in taken]]
+        parts.append(tag(f"h{level + 1}.trial", f"Trial {number}" if len(trials) > 1 or lessons else "Steps"))
+        for reply in by_reply(taken):
+            cards = [step_card(step, signs[step["id"]], pending, name, level + 2) for step in reply]
+            title = tag("p.label", f"{len(cards)} calls in one reply")
+            parts.append(tag("div.together", title, tag("div.calls", cards)) if len(cards) > 1 else cards)
         if number in lessons:
             parts.append(card(f"Lesson from trial {number}", level + 2, text(lessons[number]), kind="lesson"))
+
+    style = output["forelook"].get("style") or ("preact" if any(step["predictions"] for step in steps) else "")
+    answered = next((step for step in reversed(steps) if "answer" in step), None)
+    refused = output["answer"] is not None and answered is not None and answered["id"] in rejected
+    note = refused and tag("p.origin-note", pill("bad", "⊘", "This answer was rejected"))
+    missing = "There is none." if output["stop_reason"] else "The agent has not answered yet."
+    overview = [_strip(trials, signs, name, level + 1), _predictions(steps, level + 1)]
     return tag(
         "div.agent",
-        heading(output, level, "PreAct agent", ending(output), figures),
+        heading(output, level, _STYLES.get(style, "Agent"), ending(output), figures),
+        pause_card(output, level + 1),
         warning_list(warnings_of(output), level + 1),
-        tag("div.cards", card("Answer", level + 1, answer, kind="answer"), _overview(steps, name, level + 1)),
+        earlier_turns(output, level + 1),
+        answer_beside("Answer", output["answer"], missing, note, overview, level + 1),
         parts,
     )
 
 
-def _overview(steps: list[Step], name: str, level: int) -> Html | None:
-    compared = [step["surprise"] for step in steps if step["surprise"] is not None]
-    checked = [step["foreseen"] for step in steps if "foreseen" in step]
-    reported = [report for report in map(self_report, steps) if report is not None]
-    if not compared and not checked:
+def _rejected(output: Mapping[str, Any]) -> set[int]:
+    """Earlier releases did not mark the step. Their proof is a later trial, or the warning at the end."""
+    steps = output["steps"]
+    warned = any(warning.startswith("The answer, from trial ") for warning in output["warnings"])
+    answers = (step for step in steps if "answer" in step)
+    unmarked = {step["id"] for step in answers if warned or step["trial"] < steps[-1]["trial"]}
+    return unmarked | {step["id"] for step in steps if "rejected" in step}
+
+
+def _pending(output: Mapping[str, Any]) -> str:
+    """What is known of a step that has no observation."""
+    if output["stop_reason"]:
+        return "The run ended before this had a result."
+    if not (questions := questions_of(output)):
+        return "No result is stored. The run stopped before this or during it, or is still going."
+    asked = questions[0]
+    actions = [step["action"] for step in output["steps"] if step["observation"] is None]
+    if kind_of(asked) == "approve" and {"tool": asked["tool"], "args": asked["args"]} in actions:
+        return "It has not run: the run waits for an approval."
+    return "No result is shown until a person has answered the question above."
+
+
+def _strip(trials: dict[int, list[Step]], signs: dict[int, list[Sign]], name: str, level: int) -> Html | None:
+    if len(signs) < 2:
         return None
-    tallies = {"named the kind of outcome, as checked by code": checked, "came true, by the model's own word": reported}
-    cells = []
-    for step in steps:
-        kind, symbol, fate = _FATES[step["surprise"]]
-        label = f"Step {step['id'] + 1}: {fate.lower()}"
-        cells.append(tag(f"a.{kind}", symbol, href=f"#{name}-step-{step['id'] + 1}", title=label, aria_label=label))
-    switch = tag(
-        "label.switch", tag("input.only", type="checkbox"), f"Show only the {counted(sum(compared), 'surprise')}"
-    )
-    return card(
-        "Predictions",
-        level,
-        [
-            tag("p.verdict", tag("b", f"{sum(hits):,} of {len(hits):,}"), " ", tag("small", meaning))
-            for meaning, hits in tallies.items()
-            if hits
-        ],
-        tag("nav.strip", cells, aria_label="Steps"),
-        any(compared) and switch,
-    )
+    cells, used = [], dict[Sign, None]()
+    for number, steps in trials.items():
+        cells.append(len(trials) > 1 and tag("span.new-trial", f"Trial {number}"))
+        for step in steps:
+            own = signs[step["id"]]
+            first = own[0] if own else Sign("plain", "·", "")
+            label = f"Step {step['id'] + 1}" + (f": {', '.join(sign.name.lower() for sign in own)}" if own else "")
+            link = f"#{name}-step-{step['id'] + 1}"
+            cells.append(tag(f"a.{first.kind}", first.symbol, href=link, title=label, aria_label=label))
+            used |= dict.fromkeys(own[:1])
+    legend = [tag(f"li.{sign.kind}", mark(sign.symbol), sign.name) for sign in used]
+    surprises = sum(bool(step["surprise"]) for steps in trials.values() for step in steps)
+    switch = tag("label.switch", tag("input.only", type="checkbox"), f"Show only the {counted(surprises, 'surprise')}")
+    strip = tag("nav.strip", cells, aria_label="Steps")
+    return card("At a glance", level, strip, tag("ul.signs", legend), bool(surprises) and switch)
 
 
-def _step(step: Step, name: str, level: int) -> Html:
-    number, action, reward = step["id"] + 1, step["action"] and Action(**step["action"]), step.get("reward")
-    notes = [
-        "approval" in step and pill("plain", "✎", _APPROVALS[step["approval"]]),
-        step.get("repeats", 1) > 1 and pill("warn", "↻", f"{step['repeats']} times in a row"),
-        reward is not None and pill("plain", "◆", f"Reward {figure(reward)}"),
-        step["surprise"] is not None and pill(*_FATES[step["surprise"]]),
-        step.get("foreseen") is False and pill("plain", "≠", f"Checked: no prediction named “{step['outcome']}”"),
+def _predictions(steps: list[Step], level: int) -> Html | None:
+    tallies = {
+        "foresaw the kind of outcome, as checked by code": [step["foreseen"] for step in steps if "foreseen" in step],
+        "came true, by the model's own word": [report for report in map(self_report, steps) if report is not None],
+    }
+    shown = [
+        tag("p.verdict", tag("b", f"{sum(hits):,} of {len(hits):,}"), " ", tag("small", meaning))
+        for meaning, hits in tallies.items()
+        if hits
     ]
-    predictions = [
-        _prediction(prediction, at == step["matched"]) for at, prediction in enumerate(step["predictions"], 1)
-    ]
-    observation = step["observation"]
-    came = tag("p.quiet", "Nothing yet.") if observation is None else text(observation, "code")
-    answered = "answer" in step and not observation
-    sides = [
-        bool(predictions) and tag("div", tag("p.label", "Predicted"), tag("ol.predictions", predictions)),
-        tag("div", tag("p.label", "What came"), came),
-    ]
-    return tag(
-        f"article.card.step{'.surprising' * bool(step['surprise'])}",
-        tag("div.bar", tag(f"h{level}", f"Step {number}"), tag("div.notes", notes)),
-        bool(step["thought"]) and text(step["thought"], "thought"),
-        tag("div.action", tag("b", action.tool), text(action.text, "code"))
-        if action
-        else tag("p", "No readable action."),
-        not answered and tag("div.sides", sides),
-        bool(step["reflection"]) and join([tag("p.label", "Reflection"), text(step["reflection"] or "")]),
-        id=f"{name}-step-{number}",
-    )
-
-
-def _prediction(prediction: Mapping[str, str], true: bool) -> Html:
-    return tag(
-        "li.true" if true else "li",
-        true and tag("span.came-true", mark("✓"), "Came true"),
-        "outcome" in prediction and tag("small", prediction["outcome"]),
-        tag("div", tag("i", "If "), prediction["if"], dir="auto"),
-        bool(prediction["then"]) and tag("div", tag("i", "then "), prediction["then"], dir="auto"),
-    )
+    return card("Predictions", level, tag("div.tallies", shown)) if shown else None

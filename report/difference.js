@@ -1,54 +1,44 @@
-"use strict";
+// What turns one list of pieces into another, by Myers' algorithm.
 
-// A CJK character is a word. A word keeps the space after it, so that changes do not split on bare spaces.
-const WORDS = /[\u3040-\u30ff\u3400-\u9fff]\s*|[^\s\p{P}\p{S}\u3040-\u30ff\u3400-\u9fff]+\s*|[^]\s*/gu;
-const SENTENCES = /[^.!?。！？\n]*[.!?。！？\n]\s*|[^]+/gu;
-const MOST_PAIRS = 4e6;
+const MOST_EDITS = 2000;
 
-/** What turns one text into another, as [kind, text] with the kinds "same", "del" and "ins". */
-function difference(before, after) {
-  for (const unit of [WORDS, SENTENCES]) {
-    const old = before.match(unit) ?? [],
-      now = after.match(unit) ?? [];
-    let head = 0,
-      tail = 0;
-    const shorter = Math.min(old.length, now.length);
-    while (head < shorter && old[head] === now[head]) head++;
-    while (head + tail < shorter && old.at(-1 - tail) === now.at(-1 - tail)) tail++;
-    const gone = old.slice(head, old.length - tail),
-      come = now.slice(head, now.length - tail);
-    if (gone.length * come.length > MOST_PAIRS) continue;
-    const ends = [now.slice(0, head), now.slice(now.length - tail)].map((part) => ["same", part.join("")]);
-    return [ends[0], ...aligned(gone, come), ends[1]].filter(([, text]) => text);
+/** Runs of { same } and of { gone, come }, each a list of pieces. Pieces are equal if their keys are. */
+function difference(before, after, key = (piece) => piece) {
+  const runs = [];
+  let [i, j] = [0, 0];
+  for (const [x, y] of [...matches(before.map(key), after.map(key)), [before.length, after.length]]) {
+    if (x > i || y > j) runs.push({ gone: before.slice(i, x), come: after.slice(j, y) });
+    if (y < after.length) runs.at(-1)?.same ? runs.at(-1).same.push(after[y]) : runs.push({ same: [after[y]] });
+    [i, j] = [x + 1, y + 1];
   }
-  return [
-    ["del", before],
-    ["ins", after],
-  ];
+  return runs;
 }
 
-/** By the longest common subsequence. */
-function aligned(old, now) {
-  const width = now.length + 1,
-    common = new Uint16Array((old.length + 1) * width);
-  const [left, right] = [old, now].map((parts) => parts.map((part) => part.trimEnd()));
-  for (let i = old.length - 1; i >= 0; i--) {
-    for (let j = now.length - 1; j >= 0; j--) {
-      const at = i * width + j;
-      common[at] = left[i] === right[j] ? common[at + width + 1] + 1 : Math.max(common[at + width], common[at + 1]);
+/** The pairs of places in a longest common subsequence. There are none if the lists are too far apart to search. */
+function matches(old, now) {
+  // rounds[d][k + d] is how far into `old` a path with d edits gets on the diagonal k.
+  const rounds = [];
+  const from = (d, k) => {
+    const last = rounds[d - 1],
+      down = k === -d || (k !== d && last[k + d - 2] < last[k + d]);
+    return down ? [k + 1, last[k + d]] : [k - 1, last[k + d - 2] + 1];
+  };
+  for (let d = 0; d <= MOST_EDITS; d++) {
+    const reach = new Int32Array(2 * d + 1);
+    rounds.push(reach);
+    for (let k = -d; k <= d; k += 2) {
+      let x = d ? from(d, k)[1] : 0;
+      while (x < old.length && x - k < now.length && old[x] === now[x - k]) x++;
+      reach[k + d] = x;
+      if (x !== old.length || x - k !== now.length) continue;
+      const pairs = [];
+      for (; d >= 0; d--) {
+        const [earlier, start] = d ? from(d, k) : [0, 0];
+        for (let at = rounds[d][k + d] - 1; at >= start; at--) pairs.push([at, at - k]);
+        k = earlier;
+      }
+      return pairs.reverse();
     }
   }
-  const parts = [];
-  const add = (kind, text) => (parts.at(-1)?.[0] === kind ? (parts.at(-1)[1] += text) : parts.push([kind, text]));
-  for (let i = 0, j = 0; i < old.length || j < now.length;) {
-    if (left[i] === right[j]) {
-      add("same", now[j++]);
-      i++;
-    } else if (j === now.length || (i < old.length && common[(i + 1) * width + j] >= common[i * width + j + 1])) {
-      add("del", old[i++]);
-    } else {
-      add("ins", now[j++]);
-    }
-  }
-  return parts;
+  return [];
 }

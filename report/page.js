@@ -2,12 +2,13 @@
 function setUpShown() {
   const run = document.getElementById(location.hash.slice(1))?.closest(".run");
   const scope = document.querySelector(".overview") ? run : document;
+  if (scope) addCopyButtons(scope);
   for (const outline of scope?.querySelectorAll(".outline") ?? []) new TreeView(outline.parentElement);
   for (const strip of scope?.querySelectorAll(".strip") ?? []) makeOneTabStop(strip);
 }
 
 function makeOneTabStop(strip) {
-  const links = [...strip.children];
+  const links = [...strip.querySelectorAll("a")];
   const stopAt = (stop) => links.forEach((link) => (link.tabIndex = link === stop ? 0 : -1));
   stopAt(links[0]);
   strip.onkeydown = (event) => {

@@ -13,8 +13,8 @@ from .evaluation import evaluation_view
 from .markup import Html, tag
 from .run import graph_of, run_view
 
-_STYLES = ("page.css", "tree.css", "views.css")
-_SCRIPTS = ("difference.js", "layout.js", "tree.js", "page.js")
+_STYLES = ("page.css", "tree.css", "agent.css", "evaluation.css")
+_SCRIPTS = ("elements.js", "difference.js", "changes.js", "finder.js", "layout.js", "tree.js", "page.js")
 
 
 def render_report(output: Mapping[str, Any]) -> str:
@@ -25,7 +25,7 @@ def render_report(output: Mapping[str, Any]) -> str:
         title = one_line(output["forelook"]["task"], 80)
     except UsageError:
         raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, NotImplementedError, TypeError, ValueError) as error:
         raise UsageError(
             f"This {graph} output is incomplete or was edited ({describe(error)}). Pass it as Forelook gave it."
         ) from None

@@ -27,5 +27,5 @@ def graph_of(output: object, *expected: str) -> str:
 def run_view(output: Mapping[str, Any], name: str, level: int) -> Html:
     """`name` starts each id in the view, and `level` is that of its first heading."""
     if graph_of(output, "lats", "preact") == "lats":
-        return search_view(output, level)
+        return search_view(output, name, level)
     return agent_view(output, name, level)

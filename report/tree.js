@@ -1,16 +1,9 @@
-// Draws a tree from the outline in the page. Text only ever moves as text nodes or clones, never as markup.
+// Draws a tree from the outline in the page.
 
 const SMALL_TREE = 60,
   FEW_LEAVES = 9,
   MOST_COLUMNS = 8,
   NARROW = 520;
-
-function make(name, className, ...children) {
-  const element = document.createElement(name);
-  if (className) element.className = className;
-  element.append(...children);
-  return element;
-}
 
 function place(element, sizes) {
   for (const [side, size] of Object.entries(sizes)) element.style[side] = `${size}px`;
@@ -27,7 +20,7 @@ function readOutline(outline) {
     node.score = score === undefined ? null : +score;
     node.kind = ["win", "kept", "pruned"].find(is);
     node.depth = node.parent.depth + 1;
-    node.text = source.querySelector(".candidate").textContent;
+    node.candidate = source.querySelector(".candidate");
     node.parent.children.push(node);
     byId.set(id, node);
   }
@@ -43,10 +36,13 @@ class TreeView {
     const outline = section.querySelector(".outline");
     Object.assign(this, readOutline(outline));
     this.drafts = section.dataset.drafts === "1";
+    this.roomy = section.classList.contains("roomy");
+    this.finder = new Finder(this);
     this.small = this.nodes.length <= SMALL_TREE;
     // A tree that fits is drawn in proposal order. In a larger one the winning path is the top row.
     this.fits = this.nodes.filter((node) => !node.size).length <= FEW_LEAVES;
-    this.deep = this.nodes.some((node) => node.depth > MOST_COLUMNS);
+    this.levels = this.nodes.reduce((most, node) => Math.max(most, node.depth), 1);
+    this.deep = this.levels > MOST_COLUMNS;
     this.answer = this.nodes.find((node) => node.source.classList.contains("final")) ?? this.nodes[0];
     for (const node of [this.root, ...this.nodes]) {
       node.open ||= this.small || leadsToBest(node);
@@ -75,39 +71,10 @@ class TreeView {
   }
 
   tools() {
-    const button = (label, onclick) => Object.assign(make("button", "", label), { type: "button", onclick });
     const refold = (open) => {
       for (const node of this.nodes) node.open = open(node);
       this.draw();
       this.select(this.shown.includes(this.selected) ? this.selected : this.answer, false);
-    };
-    const box = Object.assign(make("input"), {
-      type: "search",
-      placeholder: "Find text or #id",
-      ariaLabel: "Find text or #id",
-    });
-    const count = make("output");
-    let found = [],
-      at = 0;
-    const show = () => {
-      count.value = !box.value ? "" : found.length ? `${at + 1} of ${found.length}` : "No match";
-      if (!found.length) return;
-      this.select(found[at], false);
-      found[at].item.scrollIntoView({ block: "nearest" });
-    };
-    box.oninput = () => {
-      const wanted = box.value.toLowerCase();
-      for (const node of this.nodes) {
-        node.found = wanted !== "" && (wanted === `#${node.id}` || node.text.toLowerCase().includes(wanted));
-        node.item?.classList.toggle("found", node.found);
-      }
-      [found, at] = [this.nodes.filter((node) => node.found), 0];
-      show();
-    };
-    box.onkeydown = (event) => {
-      if (event.key !== "Enter" || event.isComposing || !found.length) return;
-      at = (at + (event.shiftKey ? found.length - 1 : 1)) % found.length;
-      show();
     };
     const folding = [
       button("Unfold all", () => refold(() => true)),
@@ -116,8 +83,8 @@ class TreeView {
     return make(
       "div",
       "tools",
-      count,
-      box,
+      this.finder.count,
+      this.finder.box,
       ...(this.small ? [] : folding),
       button("Go to the best", () => this.select(this.answer)),
     );
@@ -126,7 +93,8 @@ class TreeView {
   itemOf(node) {
     if (node.item) return node.item;
     const face = make("div", "face", ...node.source.firstChild.cloneNode(true).childNodes);
-    node.item = make("div", node.source.className.replace(/ indent-\d+/, node.found ? " found" : ""), face);
+    node.item = make("div", node.source.className.replace(/ indent-\d+/, ""), face);
+    this.finder.decorate(node);
     const siblings = node.parent.children;
     Object.assign(node.item, { role: "treeitem", tabIndex: -1, ariaSelected: "false", ariaLevel: node.depth });
     Object.assign(node.item, { ariaSetSize: siblings.length, ariaPosInSet: siblings.indexOf(node) + 1 });
@@ -135,8 +103,7 @@ class TreeView {
     node.item.onclick = (event) => {
       this.select(node);
       if (event.target === node.fold) this.toggle(node);
-      else if (this.panel.offsetTop > this.viewport.offsetTop)
-        this.panel.firstChild.scrollIntoView({ block: "nearest" });
+      else this.panel.firstChild.scrollIntoView({ block: "nearest" });
     };
     return node.item;
   }
@@ -150,7 +117,8 @@ class TreeView {
       if (node.open) for (const child of [...node.children].reverse()) stack.push(child);
     }
     this.room = this.viewport.clientWidth;
-    this.stacked = this.deep || this.room < NARROW;
+    // Beside a wide panel there is little room, and rows leave more of it for each node's words.
+    this.stacked = this.deep || this.room < (this.roomy ? 130 + 250 * this.levels : NARROW);
     const layout = this.stacked
       ? inRows(this.root, shown, this.room, this.deep)
       : inColumns(this.root, shown, this.room, this.fits ? centre : pack);
@@ -214,18 +182,23 @@ class TreeView {
     const [score, role] = node.source.firstChild.cloneNode(true).children,
       { parent } = node;
     const body = node.source.lastChild.cloneNode(true);
-    let lineage = parent === this.root ? "From the task" : `From #${parent.id}`;
+    this.finder.mark(body);
+    let lineage = this.drafts ? "A fresh draft" : "From the task";
     if (this.drafts && parent !== this.root) {
-      if (node.score !== null && parent.score !== null) lineage += `, which scored ${+parent.score.toFixed(2)}`;
-      const changes = Object.assign(make("div", "text long difference"), { dir: "auto" });
-      for (const [kind, text] of difference(parent.text, node.text))
-        changes.append(kind === "same" ? text : make(kind, "", text));
-      body.lastChild.before(make("p", "label", `Difference from #${parent.id}`), changes);
+      lineage = `A revision of #${parent.id}`;
+      if (parent.score !== null) lineage += `, which scored ${+parent.score.toFixed(2)}`;
+      const title = make("p", "label", `What changed from #${parent.id}`),
+        changes = changesBetween(parent.candidate, node.candidate);
+      if (this.roomy) body.prepend(title, changes);
+      else body.lastChild.before(title, changes);
     } else if (parent !== this.root) {
-      const steps = make("ol", "text long");
-      for (let above = parent; above !== this.root; above = above.parent) steps.prepend(make("li", "", above.text));
+      lineage = `After #${parent.id}`;
+      const steps = make("ol", "text");
+      for (let above = parent; above !== this.root; above = above.parent)
+        steps.prepend(make("li", "", above.candidate.textContent));
       body.lastChild.before(make("p", "label", "The steps before it"), steps);
     }
+    if (this.roomy) addCopyButtons(body);
     const face = make(
       "div",
       `face ${node.item.className.replace("node ", "")}`,
@@ -234,7 +207,6 @@ class TreeView {
       make("span", "quiet", lineage),
     );
     this.panel.replaceChildren(face, body);
-    this.panel.scrollTop = 0;
   }
 
   press(event) {

@@ -1,46 +1,88 @@
 """A tree's nodes as a flat outline that reads without a script. tree.js draws the tree from it."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from ..core.text import one_line
 from ..search.tree import Node, Tree
+from .evidence import author, check_result, move
+from .excerpts import Excerpt, excerpts
 from .markup import Html, facts, figure, mark, tag, text
+from .texts import needs_room, set_text
 
 _INDENTS = 6
+_COLOURED_NODES = 60
 _SET_ASIDE = {"vetoed": "Vetoed", "dropped": "Dropped"}
 _NO_SCORE = {"new": "Waiting", "waiting": "Waiting", "unscored": "Unscored", "skipped": "Not judged"}
 
 
-def tree_view(tree: Tree, best: Node | None, beam: Collection[int], *, ended: bool, level: int) -> Html:
-    path = {node["id"] for node in tree.path(best["id"])} if best else set()
-    held = set(beam)
+class _Role(NamedTuple):
+    kind: str
+    symbol: str
+    name: str
 
-    def role(node: Node) -> tuple[str, str, str]:
-        if node is best:
-            return "win.final", "★", "Answer" if ended else "Best so far"
-        if node["id"] in path:
-            return "win", "★", "Winning path"
-        if node["status"] in _SET_ASIDE:
-            return "pruned", "⊘", _SET_ASIDE[node["status"]]
-        if node["id"] in held:
-            return "kept.beam", "◆", "Beam"
-        if node.get("expanded") or tree.children[node["id"]]:
-            return "kept", "◇", "Expanded"
-        if node["status"] in _NO_SCORE:
-            return "pruned", "○", _NO_SCORE[node["status"]]
-        return ("pruned", "✕", "Pruned") if ended else ("pruned", "○", "Not expanded")
 
-    legend = [
-        tag("li.win", mark("★"), "Winning path"),
-        tag("li.kept", mark("◆"), "Beam", mark("◇"), "Expanded"),
-        tag("li.pruned", [mark("✕"), "Pruned"] if ended else [mark("○"), "Not expanded"]),
+def tree_view(
+    tree: Tree, best: Node | None, beam: Collection[int], names: Sequence[str], *, ended: bool, level: int
+) -> Html:
+    roles, words = _roles(tree, best, set(beam), ended), excerpts(tree)
+    roomy = any(needs_room(node["text"]) or len(node.get("observation", "")) > 500 for node in tree.nodes)
+    nodes = [
+        tag(
+            f"details.node.{roles[node['id']].kind}.indent-{min(int(node['depth']) - 1, _INDENTS)}",
+            _face(node, roles[node["id"]], words[node["id"]], author(node, names) if len(names) > 1 else None),
+            tag("div.body", _body(node, tree, author(node, names), roomy, level + 1)),
+            data_id=node["id"],
+            data_parent=node["parent"],
+            data_score=node["score"],
+        )
+        for node in _depth_first(tree)
     ]
+    legend = [tag(f"li.{role.kind.partition('.')[0]}", mark(role.symbol), role.name) for role in _legend(roles)]
+    title = "Search tree" if any(node["parent"] is not None for node in tree.nodes) else "Candidates"
     return tag(
-        "section.card.tree",
-        tag("div.bar", tag(f"h{level}.label", "Search tree"), tag("ul.legend", legend)),
-        tag("div.outline", [_node(node, *role(node), level + 1) for node in _depth_first(tree)]),
+        f"section.card.tree{'.roomy' * roomy}",
+        tag("div.bar", tag(f"h{level}.label", title), tag("ul.legend", legend)),
+        tag("div.outline", nodes),
         data_drafts=int(tree.drafts),
     )
+
+
+def _roles(tree: Tree, best: Node | None, beam: set[int], ended: bool) -> list[_Role]:
+    path = {node["id"] for node in tree.path(best["id"])} if best else set()
+    flat = all(node["parent"] is None for node in tree.nodes)
+
+    def role(node: Node) -> _Role:
+        if node is best:
+            return _Role("win.final", "★", "Answer" if ended else "Best so far")
+        if node["id"] in path:
+            return _Role("win", "★", "Winning path")
+        if node["status"] in _SET_ASIDE:
+            return _Role("pruned", "⊘", _SET_ASIDE[node["status"]])
+        if node["status"] == "solved":
+            return _Role("kept", "✓", "Also passed")
+        if "ballot" in node:
+            if best and node["ballot"] is not None and node["ballot"] == best.get("ballot"):
+                return _Role("kept", "◆", "Agrees")
+            return _Role("pruned", "○", "No vote" if node["ballot"] is None else "Differs")
+        if node["id"] in beam:
+            return _Role("kept.beam", "◆", "Beam")
+        if node.get("expanded") or tree.children[node["id"]]:
+            return _Role("kept", "◇", "Expanded")
+        if node["status"] in _NO_SCORE:
+            return _Role("pruned", "○", _NO_SCORE[node["status"]])
+        if not ended:
+            return _Role("pruned", "○", "Not expanded")
+        return _Role("pruned", "✕", "Not picked" if flat or (not tree.drafts and tree.finished(node)) else "Pruned")
+
+    return [role(node) for node in tree.nodes]
+
+
+def _legend(roles: list[_Role]) -> list[_Role]:
+    """The commonest role for each style of line. Every node names its own."""
+    usual = {role.kind.partition(".")[0]: role for role, _ in reversed(Counter(roles).most_common())}
+    return [usual[kind] for kind in ("win", "kept", "pruned") if kind in usual]
 
 
 def _depth_first(tree: Tree) -> Iterator[Node]:
@@ -50,25 +92,24 @@ def _depth_first(tree: Tree) -> Iterator[Node]:
         stack += reversed(tree.children[node["id"]])
 
 
-def _node(node: Node, kind: str, symbol: str, role: str, level: int) -> Html:
-    face = tag(
-        "summary",
-        tag("span.score", figure(node["score"])),
-        tag("span.role", mark(symbol), role, " ", tag("span.id", f"#{node['id']}")),
-        tag("span.start", one_line(node["text"], 120), dir="auto"),
-    )
+def _face(node: Node, role: _Role, words: Excerpt, by: str | None) -> Html:
+    score = figure(node["score"])
+    if node.get("ballot") is not None:
+        score, words = f"×{node.get('copies', 1)}", Excerpt(f"Votes for {one_line(str(node['ballot']), 100)}", False)
+    elif node["score"] is None and node["status"] == "solved":
+        score = "✓"
     return tag(
-        f"details.node.{kind}.indent-{min(int(node['depth']) - 1, _INDENTS)}",
-        face,
-        tag("div.body", _body(node, level)),
-        data_id=node["id"],
-        data_parent=node["parent"],
-        data_score=node["score"],
+        "summary",
+        tag("span.score", score),
+        tag(
+            "span.role", mark(role.symbol), role.name, " ", tag("span.id", f"#{node['id']}"), by and tag("span.by", by)
+        ),
+        tag(f"span.start{'.mono' * words.is_code}", words.text, dir="auto"),
     )
 
 
-def _body(node: Node, level: int) -> list[object]:
-    def part(title: str, *content: Html) -> list[Html]:
+def _body(node: Node, tree: Tree, by: str | None, roomy: bool, level: int) -> list[object]:
+    def part(title: str, *content: Html | None) -> list[Html | None]:
         return [tag(f"h{level}.label", title), *content]
 
     votes = [
@@ -76,19 +117,24 @@ def _body(node: Node, level: int) -> list[object]:
         for vote in node.get("votes", ())
     ]
     predictions = [tag("li", f"If {one['if']}, then {one['then']}") for one in node.get("predictions", ())]
+    candidate = set_text(node["text"], "candidate.copyable", coloured=len(tree.nodes) <= _COLOURED_NODES)
+    judged = bool(node["reason"]) and not votes and "by_check" not in node
+    verdicts = [
+        "verified" in node and tree.is_answer(node) and part("The check", check_result(node)),
+        judged and part("Reason for the score", text(node["reason"])),
+        bool(votes) and part("The panel", tag("ul.votes.text", votes)),
+    ]
+    origin = f"Revision of #{node['parent']}" if tree.drafts and node["parent"] is not None else move(node, tree)
     return [
-        text(node["text"], "candidate"),
-        bool(node["reason"]) and not votes and part("Reason for the score", text(node["reason"])),
-        "check" in node and "by_check" not in node and part("What the check said", text(node["check"]["reason"])),
-        bool(votes) and part("The panel", tag("ul.votes", votes)),
-        bool(predictions) and part("Predictions", tag("ol", predictions)),
+        [verdicts, part("The whole text", candidate)] if roomy and tree.drafts else [candidate, verdicts],
+        bool(predictions) and part("Predictions", tag("ol.text", predictions)),
         "observation" in node and part("Observation", text(node["observation"], "code")),
         facts(
             [
+                ("Move", origin),
+                ("Proposer", by),
                 ("Level", node["depth"]),
-                ("Parent", None if node["parent"] is None else f"#{node['parent']}"),
                 ("Scores", ", ".join(map(figure, node["scores"])) if "scores" in node else None),
-                ("Verify", {True: "passed", False: "failed", None: None}[node.get("verified")]),
                 ("Votes for", node.get("ballot")),
                 ("Cut off", "by the reply limit" if "cut" in node else None),
                 ("Reward", node.get("reward")),
@@ -96,6 +142,7 @@ def _body(node: Node, level: int) -> list[object]:
                 ("Same state as", f"#{node['same_as']}" if "same_as" in node else None),
                 ("Visits", node.get("visits")),
                 ("Mean value", figure(node["value"]) if "value" in node else None),
+                ("Calls to write it", node.get("proposal_calls")),
                 ("Calls by then", node.get("calls") or None),
                 ("Edited", "by a person" if node.get("by_person") else None),
             ]

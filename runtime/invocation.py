@@ -45,6 +45,9 @@ class Algorithm(Protocol):
     def task_of(self, input: Mapping[str, Any]) -> str:
         """The task in an input that was accepted."""
 
+    def reopened(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        """The update that takes back what a run said at its end."""
+
     def check(self, settings: Mapping[str, Any]) -> None:
         """Refuse settings that cannot be kept to."""
 
@@ -140,7 +143,7 @@ class Invocation:
             self.input = replace(command, update={**(command.update or {}), **update})
         elif changes and ended not in ("solved", "finished", "stuck"):
             self.input = None
-            await self._write({**update, "stop_reason": None}, self.algorithm.continues_after)
+            await self._write({**update, **self.algorithm.reopened(state.values)}, self.algorithm.continues_after)
 
 
 async def lock_thread(saver: Locking, thread: str, part: str, held: list[Callable[[], None]]) -> None:

@@ -21,7 +21,10 @@ from langgraph._internal._constants import (
     CONFIG_KEY_SCRATCHPAD,
     CONFIG_KEY_SEND,
     CONFIG_KEY_TASK_ID,
+    ERROR,
     INTERRUPT,
+    NULL_TASK_ID,
+    RESUME,
 )
 from langgraph.constants import START
 
@@ -249,8 +252,16 @@ def pending_input(saved: Saved) -> Mapping[str, Any]:
     return values.get(START, values)  # type: ignore[no-any-return]
 
 
+def interrupts_in(saved: CheckpointTuple) -> list[Any]:
+    """The `Interrupt`s that the node after this checkpoint raised."""
+    return [each for _, channel, raised in saved.pending_writes or () if channel == INTERRUPT for each in raised]
+
+
 def is_interrupted(saved: Saved) -> bool:
-    return any(channel == INTERRUPT for _, channel, _ in saved.pending_writes or ())
+    """Whether a question waits for its answer. Its write stays when a run is answered and then fails or is killed."""
+    writes = {(task == NULL_TASK_ID, channel) for task, channel, _ in saved.pending_writes or ()}
+    answered = (True, RESUME) in writes and (False, RESUME) not in writes  # A node that asks again stores the answers.
+    return (False, INTERRUPT) in writes and (False, ERROR) not in writes and not answered
 
 
 class PostgresCursors:

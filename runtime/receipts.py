@@ -69,6 +69,13 @@ def records_a_result(writes: Iterable[tuple[str, Any]]) -> bool:
     return any(channel == _CHANNEL and value.keys() & {"result", "bill", "settles"} for channel, value in writes)
 
 
+def has_a_running_tool(saved: Saved) -> bool:
+    """Whether a tool with side effects has started, and has neither ended nor paused."""
+    keys = {receipt["key"] for receipt in receipts_in(saved)}
+    started = (key for key in keys if "#started" in key)
+    return any(keys.isdisjoint({key.partition("#")[0], key.replace("#started", "#paused")}) for key in started)
+
+
 def holds_work(saved: Saved) -> bool:
     """Whether a checkpoint has any receipt but those of a tool that paused for a person and will start again."""
     keys = {receipt["key"] for receipt in receipts_in(saved)}

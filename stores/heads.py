@@ -11,7 +11,7 @@ from ..core.budget import Usage, no_usage
 from ..core.formats import FORMAT, check_format
 from ..core.meter import Meter
 from ..runtime.langgraph_private import Saved, is_interrupted, pending_input, runs_next
-from ..runtime.receipts import receipts_in, replay
+from ..runtime.receipts import has_a_running_tool, receipts_in, replay
 
 COMMAND = "forelook_command"
 """The key in a checkpoint's metadata of the command-line options that the run was started with, as JSON."""
@@ -51,4 +51,5 @@ def head_of(thread: str, saved: Saved) -> Head | None:
         replay(receipts, meter := Meter(values, 0))
         usage = meter.usage
     ended = None if runs_next(saved, "finish") else values.get("stop_reason")  # Format 1 stored it before that node.
-    return Head(header, starting, ended, usage, saved.checkpoint["ts"], is_interrupted(saved), command)
+    paused = is_interrupted(saved) and not has_a_running_tool(saved)
+    return Head(header, starting, ended, usage, saved.checkpoint["ts"], paused, command)

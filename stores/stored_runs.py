@@ -1,14 +1,20 @@
 """Reading a run from a store, finished or not, without its models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from langgraph.graph import START, StateGraph
+from pydantic_core import to_jsonable_python
 
 from ..core.errors import UsageError
 from ..nodes.lats.state import LatsResult, LatsState
 from ..nodes.preact.state import PreactResult, PreactState
+from ..nodes.state import ENDING, lasting_warnings
+from ..runtime.langgraph_private import interrupts_in
+from ..search import STRATEGIES
+from ..search.tree import PathTree, Tree
 from .base import Store
 from .heads import head_of
 
@@ -23,6 +29,8 @@ class StoredRun:
     settings: dict[str, Any]
     status: str
     command: dict[str, Any] | None
+    messages: Sequence[Any]
+    """The chat, which `output` leaves out so that it is JSON data."""
 
     @property
     def graph(self) -> str:
@@ -54,7 +62,24 @@ def find_run(store: Store, thread: str) -> StoredRun | None:
     output |= {name: [] for name in ("warnings", "lessons", "tree", "beam", "steps") if name in fields}
     output |= {name: value for name, value in state.items() if name in fields and name != "messages"}
     output |= {"stop_reason": head.stop_reason, "usage": head.usage}
-    return StoredRun(thread, output, state.get("settings", {}), head.status, head.command)
+    if state and not head.stop_reason:
+        output |= _as_it_stands(state, output)
+    if head.paused and not head.stop_reason:
+        questions = [{"value": each.value, "id": each.id} for each in interrupts_in(saved)]
+        output["__interrupt__"] = to_jsonable_python(questions, fallback=str, bytes_mode="base64")
+    return StoredRun(thread, output, state.get("settings", {}), head.status, head.command, state.get("messages", ()))
+
+
+def _as_it_stands(state: dict[str, Any], output: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept a continued run's first ending, and stored neither a search's pick nor its depth limit."""
+    fresh = {**dict.fromkeys(name for name in ENDING if name in output), "warnings": lasting_warnings(state)}
+    settings = state["settings"]
+    if "tree" in output and "best" not in state and (kind := STRATEGIES.get(settings["strategy"])):
+        strategy = kind(**{name: settings[name] for name in vars(kind()) if name in settings})
+        depth = strategy.depth_limit(settings["drafts"])
+        best = strategy.pick((Tree if settings["drafts"] else PathTree)(output["tree"], depth))
+        fresh |= {"best": best and best["id"], "forelook": {**output["forelook"], "depth": depth}}
+    return fresh
 
 
 def load_run(store: Store, thread: str) -> StoredRun:

@@ -1,7 +1,9 @@
 """Each private name of LangGraph's that Forelook uses, against a plain graph. A failure means it has changed."""
 
 import re
+import sys
 import threading
+from contextlib import suppress
 
 import pytest
 from langchain_core.runnables import Runnable
@@ -15,7 +17,7 @@ from typing_extensions import TypedDict
 
 from forelook.runtime import langgraph_private as private
 from forelook.testing import ScriptedModel
-from support.graphs import on
+from support.graphs import on, wait_until
 from support.pages import ROOT
 
 
@@ -110,7 +112,27 @@ def test_a_checkpoint_tells_what_runs_next_and_what_waits():
         (private.runs_next(s, START), private.runs_next(s, "only"), private.is_interrupted(s)) for s in (given, paused)
     ]
     assert facts == [(True, False, False), (False, True, True)]
+    assert [each.value for each in private.interrupts_in(paused)] == ["?"]
     assert private.pending_input(given)["said"] == private.pending_input(paused)["said"] == "hello"
+
+
+@pytest.mark.parametrize(
+    ("then", "waits"), [(lambda: interrupt("again?"), True), (lambda: 1 / 0, False), (sys.exit, False)]
+)
+def test_a_question_that_was_answered_waits_no_longer(then, waits):
+    saver, during = InMemorySaver(), []
+
+    def node(state):
+        interrupt("?")
+        wait_until(lambda: len(saver.get_tuple(on("t")).pending_writes) > 1)
+        during.append(private.is_interrupted(saver.get_tuple(on("t"))))
+        then()
+
+    graph = graph_of(node, saver)
+    graph.invoke({}, on("t"))
+    with suppress(ZeroDivisionError, SystemExit):
+        graph.invoke(Command(resume="yes"), on("t"))
+    assert (during, private.is_interrupted(saver.get_tuple(on("t")))) == ([False], waits)
 
 
 def test_the_latest_checkpoints_are_read_from_sqlite_as_the_saver_reads_them(tmp_path):

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from ...core.text import one_line, short_repr, storable, to_json
 from ...environments.base import Environment
 from ..cases import Case
 from .records import Record, read_records
-from .values import comparable, dates
+from .values import comparable, dates, day_of_serial, moment_of_serial
 
 _Grade = Callable[[Attempt], float]
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)")
@@ -78,6 +79,9 @@ def matcher_for(record: Record, *, decimal_commas: bool) -> _Grade:
         accepted.append(comparable(f"-{negative[1] or negative[2]}"))
     if _uses_decimal_commas(record):
         accepted.append(comparable(re.sub(r"[.\s]", "", expected).replace(",", ".")))
+    # A date that lost its format cannot be told from a number, so an answer may give it as either.
+    for number in [each for each in accepted if isinstance(each, Decimal)]:
+        accepted += filter(None, [day_of_serial(number), *map(comparable, moment_of_serial(number))])
     return lambda attempt: float(_meaning(attempt.text) in accepted)
 
 

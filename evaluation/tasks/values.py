@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 _WIDTHS = re.compile("[\uff01-\uffee]+")
@@ -19,6 +19,7 @@ _NUMBER = re.compile(
 )
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: at for at, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
+_DAY_IN_MS = 86_400_000
 _YEAR_LAST = r"(?P<{}>\d\d?)[-/.](?P<{}>\d\d?)[-/.](?P<year>\d{{4}})"
 _DATES = [
     re.compile(r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?"),
@@ -43,6 +44,24 @@ def dates(text: str) -> list[date]:
         with suppress(ValueError):
             days.add(date(int(found["year"]), _MONTHS.get(found["month"]) or int(found["month"]), int(found["day"])))
     return sorted(days)
+
+
+def day_of_serial(number: Decimal) -> date | None:
+    """The day that a number names where a spreadsheet has dropped a date's format, or a data frame wrote it as JSON."""
+    if 60 < number < 2_958_466 and number % 1 == 0:  # Before 61, spreadsheets disagree about the day.
+        return date(1899, 12, 30) + timedelta(int(number))
+    if _DAY_IN_MS <= abs(number) < 10**13 and number % _DAY_IN_MS == 0:
+        return date(1970, 1, 1) + timedelta(milliseconds=int(number))
+    return None
+
+
+def moment_of_serial(number: Decimal) -> list[str]:
+    """The ways to write the day and the time that a serial with a fraction names."""
+    if not 60 < number < 2_958_465:
+        return []
+    moment = datetime(1899, 12, 30) + timedelta(seconds=round(number * 86_400))
+    units = ["seconds", *["minutes"] * (moment.second == 0)]
+    return [moment.isoformat(between, unit) for between in " T" for unit in units]
 
 
 def _without_stop(text: str) -> str:

@@ -17,6 +17,8 @@ async def prune(search: Search, state: LatsState, run: Run) -> Update:
     strategy, tree = search.strategy(state["settings"]), search.tree(state)
     best, beam = strategy.pick(tree), strategy.beam(tree)
     update: Update = {"best": best and best["id"], "beam": [best["id"]] if beam is None and best else beam or []}
+    if state["forelook"].get("depth", tree.depth) != tree.depth:  # The run was resumed with another.
+        update["forelook"] = {**state["forelook"], "depth": tree.depth}
 
     # Where the budget left part of a level unbought or unscored, that part is still the frontier.
     if level_is_complete(state):

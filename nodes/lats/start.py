@@ -2,6 +2,7 @@
 
 from langgraph.types import Overwrite
 
+from ...core.text import storable
 from ...runtime.run import Run, Update
 from ..lifecycle import begin_run
 from .search import Search
@@ -11,7 +12,12 @@ from .state import LatsState, Order
 async def start(search: Search, state: LatsState, run: Run) -> Update:
     update = await begin_run(search, state, run)
     settings = update["settings"]
-    update["forelook"]["drafts"] = settings["drafts"]
+    update["forelook"] |= {
+        "drafts": settings["drafts"],
+        "strategy": settings["strategy"],
+        "depth": search.strategy(settings).depth_limit(settings["drafts"]),
+        "proposers": [storable(proposer.name) for proposer in search.proposers],
+    }
     for name in (run.overrides.keys() & search.declarations.keys()) - settings.keys():
         run.warn(f"{name} was ignored: it is not a setting of the strategy {settings['strategy']}.")
     update |= {name: None for name in ("tally", "written_tests") if name in state}

@@ -35,6 +35,8 @@ async def observe(agent: Agent, state: PreactState, run: Run) -> Update:
         except BudgetSpent:
             run.warn("The answer was not checked: the budget did not allow the model calls that verify makes.")
             ending = {"ending": "finished"}
+        if ending["ending"] == "rejected":
+            changes[last["step"]]["rejected"] = ending.get("reason", "")
     elif all(change["repeats"] >= state["settings"]["stuck_after"] for change in changes.values()):
         ending = {"ending": "stuck"}
     update: Update = {"steps": list(changes.values()), **moved, "outcome": None}

@@ -10,6 +10,7 @@ from .state import PreactState
 
 async def start(agent: Agent, state: PreactState, run: Run) -> Update:
     update = await begin_run(agent, state, run)
+    update["forelook"]["style"] = update["settings"]["style"]
     for tools in agent.world.toolboxes:
         tools._check_store(run.runtime.store)  # A parent graph or a server may bring it, so the factory cannot know.
     update["native"] = await agent.calls_natively(update["settings"]["tool_calling"])

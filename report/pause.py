@@ -1,0 +1,77 @@
+"""A run that waits for a person: what it asks, and how to go on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..core.records import Action
+from ..core.text import to_json
+from .markup import Html, counted, tag, text
+from .summary import card
+from .texts import set_text
+
+RESUME_COMMAND = "resume_command"
+"""The key under which the command hands the page the line that resumes a run."""
+
+_YES = {"approve": '"approve"', "review": "True", None: "ANSWER"}
+
+
+def questions_of(output: Mapping[str, Any]) -> list[Any]:
+    """`invoke` gives `Interrupt`s, and a stored run or a server gives dicts."""
+    pending = output.get("__interrupt__") or () if output["stop_reason"] is None else ()
+    return [each["value"] if isinstance(each, Mapping) else getattr(each, "value", each) for each in pending]
+
+
+def kind_of(question: Any) -> str | None:
+    """It is "approve" or "review" for Forelook's own questions, and None for a tool's."""
+    own = isinstance(question, Mapping) and "how" in question and question.get("kind") in ("approve", "review")
+    return question["kind"] if own else None
+
+
+def in_words(question: Any) -> str:
+    if kind_of(question) == "approve":
+        return f"{Action(question['tool'], question['args'])} waits for approval. It has not run."
+    if kind_of(question) == "review":
+        return f"The newest level, of {counted(len(question['candidates']), 'candidate')}, waits for a review."
+    return f"A tool asks: {_as_text(question)}"
+
+
+def _as_text(value: Any) -> str:
+    try:
+        return value if isinstance(value, str) else to_json(value)
+    except (TypeError, ValueError):
+        return str(value)
+
+
+def pause_card(output: Mapping[str, Any], level: int) -> Html | None:
+    if not (questions := questions_of(output)):
+        return None
+    kind, command = kind_of(questions[0]), output.get(RESUME_COMMAND)
+    line = command or f"graph.invoke(Command(resume={_YES[kind]}), config)"
+    choices = "It puts the question to you." if command else kind and questions[0]["how"]
+    go_on = [
+        tag("p", "To go on, run:"),
+        set_text(line, "copyable", language="text"),
+        choices and tag("p.quiet", choices),
+    ]
+    return card("Waiting for a person", level, list(map(_question, questions)), go_on, kind="pause")
+
+
+def _question(question: Any) -> list[object]:
+    kind = kind_of(question)
+    if kind is None:
+        return [tag("p", "A tool has paused, and asks:"), set_text(_as_text(question))]
+    refused = bool(question.get("error")) and tag("p", f"The last answer was not accepted. {question['error']}")
+    if kind == "review":
+        return [tag("p", in_words(question)), refused]
+    return [
+        tag("p", tag("b", question["tool"]), " waits for approval. It has not run."),
+        arguments(question["args"]),
+        refused,
+    ]
+
+
+def arguments(args: Mapping[str, Any]) -> Html:
+    """A call's arguments. Each has a line of its own, so that a query or a script keeps its line breaks."""
+    if len(args) == 1:
+        return text(Action("", args).text, "code")
+    return text("\n".join(f"{name}: {_as_text(value)}" for name, value in args.items()) or "(no arguments)", "code")

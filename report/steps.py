@@ -1,0 +1,83 @@
+"""One step of an agent: its action, its predictions beside what came, and the signs that mark it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..core.predictions import outcome_of
+from ..core.step import Step
+from .markup import Html, figure, join, mark, tag, text
+from .pause import arguments
+from .summary import pill
+from .texts import set_text
+
+_APPROVALS = {"approve": "Approved by a person", "edit": "Edited by a person"}
+
+
+class Sign(NamedTuple):
+    kind: str
+    symbol: str
+    name: str
+
+
+def signs_of(step: Step, rejected: bool) -> list[Sign]:
+    """What a reader must not miss about a step, the weightiest first."""
+    refused, observation = step.get("approval") == "reject", step["observation"]
+    # Format 1 did not store the kind of outcome.
+    kind = step.get("outcome") or (outcome_of(observation or "") if step["action"] and not refused else None)
+    possible = [
+        (rejected, Sign("bad", "⊘", "Answer rejected")),
+        (refused, Sign("bad", "⊘", "Rejected by a person")),
+        (kind == "error", Sign("bad", "✕", "Tool error")),
+        (step["action"] is None, Sign("bad", "?", "Unreadable reply")),
+        (observation is None, Sign("warn", "…", "No result yet")),
+        (step["surprise"] is True, Sign("surprise", "!", "Surprise")),
+        (step["surprise"] is False, Sign("good", "✓", "As predicted")),
+        (step["surprise"] is None and step.get("foreseen") is True, Sign("good", "≈", "Kind of outcome foreseen")),
+        ("answer" in step and not rejected, Sign("plain", "■", "Answer")),
+    ]
+    return [sign for holds, sign in possible if holds]
+
+
+def step_card(step: Step, signs: list[Sign], pending: str, name: str, level: int) -> Html:
+    """`pending` is what to say if it has no observation."""
+    number, action, reward, observation = step["id"] + 1, step["action"], step.get("reward"), step["observation"]
+    notes = [
+        [pill(*sign) for sign in signs],
+        step.get("approval") in _APPROVALS and pill("plain", "✎", _APPROVALS[step["approval"]]),
+        step.get("repeats", 1) > 1 and pill("warn", "↻", f"{step['repeats']} times in a row"),
+        reward is not None and pill("plain", "◆", f"Reward {figure(reward)}"),
+    ]
+    predictions = [_prediction(each, at == step["matched"], step) for at, each in enumerate(step["predictions"], 1)]
+    came = tag("p.quiet", pending) if observation is None else text(observation, "code")
+    kind = "foreseen" in step and tag("span.kind", step["outcome"])
+    missed = step.get("foreseen") is False and tag("p.quiet", "Checked by code: this is not what was predicted.")
+    sides = [
+        bool(predictions) and tag("div", tag("p.label", "Predicted"), tag("ol.predictions", predictions)),
+        tag("div", tag("p.label", "What came", kind), came, missed),
+    ]
+    answered = "answer" in step and not observation
+    failed = any(sign.kind == "bad" for sign in signs)
+    return tag(
+        f"article.card.step{'.surprising' * bool(step['surprise'])}{'.failed' * failed}",
+        tag("div.bar", tag(f"h{level}", f"Step {number}"), tag("div.notes", notes)),
+        bool(step["thought"]) and text(step["thought"], "thought"),
+        tag("div.action", tag("b", action["tool"]), set_text(step["answer"]) if answered else arguments(action["args"]))
+        if action
+        else tag("p", "No readable action."),
+        not answered and tag("div.sides", sides),
+        bool(step.get("rejected")) and join([tag("p.label", "Why it was rejected"), text(step["rejected"], "code")]),
+        bool(step["reflection"]) and join([tag("p.label", "Reflection"), text(step["reflection"] or "")]),
+        id=f"{name}-step-{number}",
+    )
+
+
+def _prediction(prediction: Mapping[str, str], true: bool, step: Step) -> Html:
+    named = prediction.get("outcome")
+    came = step.get("foreseen") and named == step["outcome"]
+    return tag(
+        "li.true" if true else "li",
+        true and tag("span.came-true", mark("✓"), "Came true"),
+        named and tag("span.kind.came" if came else "span.kind", named, bool(came) and ", the kind that came"),
+        tag("div", tag("i", "If "), prediction["if"], dir="auto"),
+        bool(prediction["then"]) and tag("div", tag("i", "then "), prediction["then"], dir="auto"),
+    )

@@ -57,7 +57,7 @@ def show(
     from ..report.pause import in_words, questions_of
     from ..stores.stored_runs import load_run
     from . import views
-    from .console import print_json, say
+    from .console import print_json, say, styled
 
     if as_json and mermaid:
         raise UsageError("Choose one of --json and --mermaid.")
@@ -72,7 +72,7 @@ def show(
         say(f"Task: {output['forelook']['task']}\n")
         for line in (
             *views.body(output),
-            *(f"\n{in_words(question)}" for question in questions_of(output)),
+            *(styled(f"\n{in_words(question)}") for question in questions_of(output)),
             *views.result(output, thread, store if run.command else None, run.status),
         ):
             say(line)

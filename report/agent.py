@@ -46,7 +46,7 @@ def agent_view(output: Mapping[str, Any], name: str, level: int) -> Html:
     refused = output["answer"] is not None and answered is not None and answered["id"] in rejected
     note = refused and tag("p.origin-note", pill("bad", "⊘", "This answer was rejected"))
     missing = "There is none." if output["stop_reason"] else "The agent has not answered yet."
-    overview = [_strip(trials, signs, name, level + 1), _predictions(steps, level + 1)]
+    overview = [_predictions(steps, level + 1), _strip(trials, signs, name, level + 1)]
     return tag(
         "div.agent",
         heading(output, level, _STYLES.get(style, "Agent"), ending(output), figures),

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core.text import one_line
 from .arms import against_cost, analyses_card, arms_table, details, measured, predictions_kept
+from .excerpts import past_shared_opening
 from .markup import Html, figure, join, tag, text
 from .run import run_view
 from .summary import card, heading, pill, warning_list
@@ -22,13 +23,14 @@ def evaluation_view(output: Record) -> Html:
         ("Arms", len(arms)),
     ]
     status = None if output.get("finished", True) else pill("warn", "…", "Not finished")
+    chart = against_cost(arms)
     overview = tag(
         "div.overview",
         heading(output, 1, "Evaluation", status, figures),
         warning_list(output["warnings"], 2),
-        card("Arms", 2, arms_table(arms, models)),
+        card("Arms", 2, arms_table(arms, models), not chart and tag("p.quiet", "There are no figures yet.")),
         [card(f"Arms on {name}", 2, arms_table(measured(own), models)) for name, own in output.get("sets", {}).items()],
-        tag("div.cards.halves", against_cost(arms), bool(results) and _tasks(arms, results)),
+        tag("div.cards.halves" if chart and len(arms) < 5 else "div", chart, bool(results) and _tasks(arms, results)),
         bool(output.get("analyses")) and analyses_card(output["analyses"], arms[0]["name"]),
         bool(output.get("predictions_kept")) and predictions_kept(output["predictions_kept"]),
         details(output, arms),
@@ -52,14 +54,15 @@ def _tasks(arms: Sequence[Record], results: Sequence[Record]) -> Html:
     for number, result in enumerate(results):
         tasks.setdefault(result["id"], []).append((number, result))
     rows, contested = [], 0
-    for task, runs in tasks.items():
+    openings = past_shared_opening([runs[0][1]["task"] for runs in tasks.values()], 100)
+    for (task, runs), opening in zip(tasks.items(), openings, strict=True):
         differ = len({bool(result["success"]) for _, result in runs}) > 1
         contested += differ
         cells = [
             tag("td", [_link(*run) for run in runs if run[1]["arm"] == name] or "–", data_title=name) for name in names
         ]
         expected = next((result["expected"] for _, result in runs if result.get("expected")), None)
-        lines = [one_line(runs[0][1]["task"], 100), *([f"Expected: {one_line(expected, 100)}"] if expected else [])]
+        lines = [opening, *([f"Expected: {one_line(expected, 100)}"] if expected else [])]
         title = tag("th", task, [tag("small", line, dir="auto") for line in lines], scope="row")
         rows.append(tag("tr" if differ else "tr.agreed", title, cells))
     switch = tag("label.switch", tag("input.only", type="checkbox"), f"Show only the {contested:,} where arms differ")

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.text import one_line
@@ -41,6 +42,13 @@ def excerpts(tree: Tree) -> dict[int, Excerpt]:
             else:
                 found[node["id"]] = _nothing_new(own, inherited)
     return found
+
+
+def past_shared_opening(texts: Sequence[str], limit: int) -> list[str]:
+    """Each text on one line, without the long opening that they all have, such as the instructions of a set of tasks."""
+    shared = _shared(min(texts), max(texts)) if len(set(texts)) > 1 else 0
+    start = len(re.sub(r"\S*\Z", "", texts[0][:shared])) if shared > _LEAD else 0
+    return ["…" * bool(start) + one_line(text[start:], limit) for text in texts]
 
 
 def _pieces(text: str) -> list[Excerpt]:

@@ -33,7 +33,8 @@ class Finder {
     const { found, at, tree } = this;
     this.count.value = !this.pattern ? "" : found.length ? `${at + 1} of ${found.length}` : "No match";
     tree.select(found[at] ?? tree.selected, false);
-    if (found.length) (tree.panel.querySelector("mark") ?? found[at].item).scrollIntoView({ block: "nearest" });
+    if (!found.length) return;
+    for (const shown of [found[at].item, tree.panel.querySelector("mark")]) shown?.scrollIntoView({ block: "nearest" });
   }
 
   /** A node that matches shows the words around the match in place of its own. */

@@ -43,9 +43,12 @@ def _solved(tree: Tree, best: Node) -> Html:
     how = f"Candidate {best['id']}, at level {best['depth']}, passed the check."
     first = [node for node in tree.children[None] if "verified" in node]
     passed, checked = (sum(node.get("copies", 1) for node in of) for of in ([n for n in first if n["verified"]], first))
+    if tree.drafts and passed == checked > 0:
+        every = f"All {checked} of the first candidates" if checked > 1 else "The first candidate"
+        return join([tag("p.verdict", pill("plain", "=", "Not needed")), tag("p", f"{every} passed the check.")])
     if tree.drafts and checked > 1:
         how += f" At the first level, {passed or 'none'} of {checked} did."
-    elif tree.drafts and checked and not passed:
+    elif tree.drafts and checked:
         how += " The first draft did not."
     return join([tag("p.verdict", pill("good", "✓", "Solved")), tag("p", how)])
 
@@ -96,11 +99,11 @@ def _versus(base_name: str, base: float, name: str, score: float, note: str) -> 
 
 def progress(tree: Tree, level: int) -> Html | None:
     whole = _whole(tree)
-    if len(whole) < 2:
-        return None
     paid = any(node.get("calls") for node in whole)
     unit = "model calls" if paid else "candidates"
     points = sorted((node.get("calls", 0) if paid else node["id"] + 1, node["score"] or 0) for node in whole)
+    if len({x for x, _ in points}) < 2:  # Such as one level, which is all judged at once.
+        return None
     spent = max(node.get("calls", 0) for node in tree.nodes) if paid else len(tree.nodes)
     chart = Chart(spent, {0: "0", 5: "5", 10: "10"})
     highest = dict(zip((x for x, _ in points), accumulate((y for _, y in points), max), strict=True))

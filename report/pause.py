@@ -66,8 +66,22 @@ def _question(question: Any) -> list[object]:
     return [
         tag("p", tag("b", question["tool"]), " waits for approval. It has not run."),
         arguments(question["args"]),
+        "preview" in question and _preview(question["preview"]),
         refused,
     ]
+
+
+def _preview(preview: Mapping[str, Any]) -> list[object]:
+    """What a write to a database did when it was tried and undone."""
+    if "error" in preview:
+        return [tag("p", f"A try of it, which changed nothing, failed: {preview['error']}")]
+    where = f" in {preview['table']}" if preview["table"] else ""
+    others = (
+        f", and {counted(preview['other_rows'], 'more row')} by cascades or triggers" if preview["other_rows"] else ""
+    )
+    rows = [f"{age:<7}{to_json(row)}" for age in ("before", "after") for row in preview[age]]
+    said = tag("p", f"It would change {counted(preview['rows'], 'row')}{where}{others}.")
+    return [said, bool(rows) and text("\n".join(rows), "code")]
 
 
 def arguments(args: Mapping[str, Any]) -> Html:

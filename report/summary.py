@@ -40,12 +40,10 @@ def heading(
 ) -> Html:
     task = output["forelook"]["task"]
     long = len(task) > _TITLE_CHARS or "\n" in task.strip()
-    first_line = task.strip().partition("\n")[0]
-    title = first_line if len(first_line) >= 30 else task
     return tag(
         "header",
         tag("p.eyebrow", level == 1 and tag("b", "Forelook"), tag("span", kind), status),
-        tag(f"h{level}.task", one_line(title, _TITLE_CHARS) or "No task yet", dir="auto"),
+        tag(f"h{level}.task", one_line(task, _TITLE_CHARS) or "No task yet", dir="auto"),
         long and tag("details.more", tag("summary", "The task as given"), set_text(task, coloured=False)),
         facts([*figures, *_spent(output["usage"])], "figures"),
     )
@@ -69,8 +67,9 @@ def card(title: str, level: int, *children: object, kind: str = "plain") -> Html
 def answer_beside(title: str, answer: str | None, missing: str, note: object, others: list[Any], level: int) -> Html:
     """The answer in full. Code or a long text takes most of the width, and the other cards stand beside it."""
     body = tag("p.quiet", missing) if answer is None else set_text(answer, "whole.copyable")
-    shown = card(title, level, note, body, kind="answer")
-    if answer is not None and needs_room(answer) and any(others):
+    roomy = answer is not None and needs_room(answer)
+    shown = card(title, level, [note, body] if roomy else [body, note], kind="answer")
+    if roomy and any(others):
         return tag("div.beside", shown, tag("div", others))
     return tag("div.cards", shown, others)
 

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 
-from pygments.lexers import get_lexer_by_name
-from pygments.token import Token
-from pygments.util import ClassNotFound
+from pygments.lexers import get_lexer_by_name  # type: ignore[import-untyped]
+from pygments.token import Token  # type: ignore[import-untyped]
+from pygments.util import ClassNotFound  # type: ignore[import-untyped]
 
 from .markup import Html, tag
 
@@ -19,7 +18,7 @@ _COLOURS = {Token.Comment: "remark", Token.String: "quote", Token.Number: "quote
 _LEXED = {"python", "py", "python3", "sql", "json", "javascript", "js", "typescript", "ts", "bash", "sh", "go", "rust"}
 _LEXED |= {"java", "c", "cpp", "yaml", "toml", "html", "css"}
 
-_OPENING = re.compile(r"(?P<indent>[ \t]*)(?P<mark>`{3,}|~{3,})[ \t]*(?P<language>[\w+-]*)[^`]*")
+_OPENING = re.compile(r"(?P<indent>[ \t]*)(?P<mark>`{3,}|~{3,})[ \t]*+(?P<language>[\w+-]*+)[^`]*")
 _PYTHON = re.compile(r"(?m)^[ \t]*(?:(?:async )?def \w+\(|class \w+[(:]|import [\w.]+(?:$|,| as )|from [\w.]+ import )")
 _SQL = re.compile(r"\s*(?:SELECT\s|WITH \w+ (?:AS|\w+ AS)\b|INSERT INTO |UPDATE \S+\sSET |DELETE FROM |CREATE [A-Z]+ )")
 _CODE_LINE = re.compile(
@@ -40,7 +39,6 @@ class Part:
     language: str = ""
 
 
-@lru_cache(maxsize=4096)
 def parts_of(text: str) -> tuple[Part, ...]:
     """The parts, which together are the whole text. Only JSON that is one long line is changed: it is indented."""
     if _is_json(text):

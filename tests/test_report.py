@@ -1,5 +1,5 @@
 import json
-from html.parser import HTMLParser
+import re
 
 import pytest
 
@@ -19,24 +19,7 @@ from forelook import (
 )
 from forelook.stores.stored_runs import load_run
 from forelook.testing import FunctionModel, ScriptedModel
-from support.reported import MARKUP, agent_script, evaluation_of, hangzhou, look, marked_up, search_of, two_trials
-
-
-class Page(HTMLParser):
-    """What a reader without a script gets."""
-
-    def __init__(self, output):
-        super().__init__()
-        self.tags, self.pieces = [], []
-        self.feed(render_report(output).encode().decode())
-        self.text = " ".join(" ".join(self.pieces).split())
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        if self.cdata_elem not in ("script", "style"):
-            self.pieces.append(data)
+from support.reported import MARKUP, Page, agent_script, evaluation_of, hangzhou, look, marked_up, search_of, two_trials
 
 
 def test_a_search_reads_without_a_script():
@@ -93,8 +76,7 @@ def test_an_agent_reads_in_order():
         "nothing in attic",
     ]
     parts += ["Lesson from trial 1 Try the cellar first.", "Trial 2", "Came true If it is empty"]
-    places = [text.index(part) for part in parts]
-    assert places == sorted(places)
+    assert re.search(".*".join(map(re.escape, parts)), text)
 
 
 def test_an_evaluation_links_to_every_run():
@@ -113,7 +95,7 @@ def test_what_evaluate_returns(tmp_path):
     tasks = [{"id": "easy", "task": "Say done.", "expected": "done"}, {"id": "hard", "task": "Sing.", "expected": "la"}]
     text = Page(evaluate(tasks, ["react", "preact"], model=model, tools=[look], out=tmp_path / "out")).text
     assert "react baseline 50% 1 of 2" in text
-    assert "easy Say done. ✓ Passed ✓ Passed hard Sing. ✕ Failed ✕ Failed" in text
+    assert "easy Say done. Expected: done ✓ Passed ✓ Passed hard Sing. Expected: la ✕ Failed ✕ Failed" in text
 
 
 def test_a_header_that_names_the_kind_of_search_is_believed():

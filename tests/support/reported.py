@@ -2,9 +2,27 @@
 
 import random
 import string
+from html.parser import HTMLParser
 
-from forelook import Beam, Verdict, create_lats, create_preact, panel
+from forelook import Beam, Verdict, create_lats, create_preact, panel, render_report
 from forelook.testing import ScriptedModel
+
+
+class Page(HTMLParser):
+    """What a reader without a script gets."""
+
+    def __init__(self, output):
+        super().__init__()
+        self.tags, self.pieces = [], []
+        self.feed(output if isinstance(output, str) else render_report(output).encode().decode())
+        self.text = " ".join(" ".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        if self.cdata_elem not in ("script", "style"):
+            self.pieces.append(data)
 
 
 def words(seed, count=6):

@@ -1,13 +1,21 @@
+import itertools
 import random
+import re
 import shutil
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from playwright.sync_api import expect, sync_playwright
 
-from forelook import Beam, Steps, render_report
+from forelook import Beam, Steps, Tools, create_lats, evaluate, render_report
+from forelook.testing import FunctionModel
+from support import evaluation, real_work
+from support.graphs import on
+from support.real_work import DEDENTED, SLUG, essay, reply_with, revised
 from support.reported import MARKUP, agent_run, evaluation_of, hangzhou, marked_up, search_of, two_trials, words
 
 expect.set_options(timeout=30_000)
+SIDES = [("x", "width"), ("y", "height")]
 
 
 @pytest.fixture(scope="module")
@@ -88,12 +96,127 @@ def test_long_texts_are_compared_by_sentence(show):
     middle = " ".join(f"{words(at)}." for at in range(1000))
     texts = [f"Old start. {middle} Old end.", f"New start. {middle} New end."]
     page = show(search_of([3, 8], texts=texts, strategy=Beam(branch_factor=1)))
-    expect(page.locator(".panel ins")).to_have_text(["New start.", "New end."])
+    expect(page.locator(".panel ins")).to_have_text(["New", "New"])
+    expect(page.locator(".difference summary")).to_have_text("998 unchanged sentences")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "line"),
+    [
+        (SLUG, DEDENTED, '    return "-".join(words)[:limit]'),
+        (reply_with(SLUG), reply_with(DEDENTED), '    return "-".join(words)[:limit]'),
+        (SLUG, SLUG.replace("    words = []", "\twords = []"), "\twords = []"),
+        ("Buy:\n- tea\n- milk\n- sugar", "Buy:\n- tea\n  - milk\n- sugar", "  - milk"),
+        ("One. Two.", "One.  Two.", "One.  Two."),
+    ],
+    ids=["code", "fenced code", "a tab", "a list", "prose"],
+)
+def test_a_change_of_spacing_is_marked(show, before, after, line):
+    page = show(revised(before, after))
+    assert page.locator(".row.come").all_text_contents() == [line]
+    assert page.locator(".row.come ins").bounding_box()["width"] > 0
+
+
+@pytest.mark.parametrize("width", [1360, 390])
+@pytest.mark.parametrize("draft", [essay(400), "".join(f"x{at} = {at}\n" for at in range(5000))], ids=["prose", "code"])
+def test_one_late_edit_is_in_view(show, draft, width):
+    page = show(revised(draft, f"{draft[:-200]}EDITED{draft[-200:]}"), width=width)
+    node(page, 1).click()
+    expect(page.locator(".panel ins")).to_be_in_viewport()
+    expect(node(page, 1)).to_contain_text("EDITED")
+    assert page.locator(".difference").bounding_box()["height"] < 400
+    scrolling = "all => all.filter(each => each.scrollHeight > each.clientHeight + 2 && each.clientHeight).length"
+    assert page.locator(".panel, .panel .text, .difference, .answer .text").evaluate_all(scrolling) == 0
+    page.locator(".difference summary").first.click()
+    expect(page.locator(".difference details[open] .row")).to_contain_text(draft[:12])
+
+
+def test_a_reworded_chinese_draft_stands_beside_the_old_one(show):
+    page = show(output := real_work.reworded_chinese())
+    old, new = page.locator(".panel del"), page.locator(".panel ins")
+    assert [old.text_content(), new.text_content()] == [each["text"] for each in output["tree"]]
+    assert old.bounding_box()["y"] == new.bounding_box()["y"]
+
+
+def test_a_difference_holds_both_texts_whatever_they_are(show):
+    check = """([old, now]) => {
+      const runs = difference(old, now), side = (name) => runs.flatMap((run) => run.same ?? run[name]);
+      return [side("gone"), side("come"), runs.flatMap((run) => run.same ?? []).length];
+    }"""
+    page, dice = show(hangzhou()), random.Random(0)
+    for _ in range(150):
+        old, now = (dice.choices("abc", k=dice.randrange(12)) for _ in range(2))
+        common = [0] * (len(now) + 1)
+        for piece in old:
+            above = common[:]
+            for at, other in enumerate(now):
+                common[at + 1] = above[at] + 1 if piece == other else max(above[at + 1], common[at])
+        assert page.evaluate(check, [old, now]) == [old, now, common[-1]]
+
+
+def test_code_is_set_as_code_and_can_be_copied(show):
+    page = show(output := real_work.two_coders(), permissions=["clipboard-read", "clipboard-write"])
+    expect(page.locator(".answer .code")).to_have_css("font-family", re.compile("monospace"))
+    for name, copied in (("Copy all", output["answer"]), ("Copy the code", output["answer"].split("```")[1][7:])):
+        page.locator(".answer").get_by_role("button", name=name).click()
+        expect(page.locator(".answer").get_by_role("button", name="Copied").first).to_be_visible()
+        assert page.evaluate("navigator.clipboard.readText()") == copied
+
+
+def test_long_json_is_indented_and_copied_as_it_was(show):
+    typed = '{"teas": [{"name": "a, b: {c}", "price": 1.10}, {"name": "龙井", "price": 2e3}], "more": []}'
+    page = show(revised("{}", typed), permissions=["clipboard-read", "clipboard-write"])
+    assert '      "name": "a, b: {c}",\n      "price": 1.10\n' in page.locator(".answer .code").text_content()
+    page.locator(".answer").get_by_role("button").click()
+    expect(page.locator(".answer").get_by_role("button")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == typed
+
+
+@pytest.mark.parametrize("width", [1360, 390])
+def test_the_search_box_finds_an_observation_and_shows_the_match(show, width):
+    def read(page: int) -> str:
+        """Read a page."""
+        return essay(60) + ("The KEY (brass) is here." if page == 2 else "")
+
+    def propose(attempt, n):
+        return [{"tool": "read", "args": {"page": at}} for at in range(n)]
+
+    env = Tools([read], side_effects=False)
+    page = show(create_lats(propose, lambda attempt: 5, env=env, strategy=Beam(1)).invoke("t"), width=width)
+    page.get_by_role("searchbox").fill("key (brass")
+    expect(page.locator(".tools output")).to_have_text("1 of 1")
+    expect(page.locator(".panel mark")).to_be_in_viewport()
+    assert [page.locator(".panel mark").text_content(), node(page, 2).locator("mark").text_content()] == [
+        "KEY (brass"
+    ] * 2
+    page.get_by_role("searchbox").fill("")
+    expect(page.locator("mark")).to_have_count(0)
+
+
+def test_a_match_may_run_across_the_colours_of_code(show):
+    page = show(revised("x", DEDENTED))
+    page.get_by_role("searchbox").fill('return "-".join')
+    assert "".join(page.locator(".panel mark").all_text_contents()) == 'return "-".join'
+
+
+@pytest.mark.parametrize("width", [1360, 340])
+def test_long_names_of_arms_do_not_overlap(show, tmp_path, width):
+    styles = ["act", "react", "preact"] * 2
+    arms = {
+        f"{style}-with-a-very-long-name-that-says-what-it-is-{at}": {"style": style} for at, style in enumerate(styles)
+    }
+    options = {"model": FunctionModel(evaluation.agent), "tools": [evaluation.look], "analyse": True}
+    page = show(evaluate(evaluation.tasks(), arms, out=tmp_path / "out", **options), width=width)
+    labels = [label.bounding_box() for label in page.locator("svg .name, .key li").all()]
+    for one, other in itertools.combinations(labels, 2):
+        assert any(a[at] + a[size] <= b[at] + 1 for a, b in [(one, other), (other, one)] for at, size in SIDES)
+    clipped = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).length"
+    assert page.locator("html, .overview .table").evaluate_all(clipped) == 0
 
 
 def test_the_tree_by_keyboard(show):
     page = show(hangzhou())
-    for _ in range(3):
+    for _ in range(4):
         page.keyboard.press("Tab")
     expect(node(page, 3)).to_be_focused()
     for key, number in (("ArrowUp", 2), ("ArrowLeft", 1), ("ArrowUp", 0), ("ArrowDown", 1), ("Space", 1)):
@@ -141,7 +264,7 @@ def test_a_thousand_steps(show):
     page = show({**output, "steps": [{**(miss if at % 100 == 99 else hit), "id": at} for at in range(1000)]})
     predicted, came = (side.bounding_box() for side in page.locator("#run-step-1 .sides > div").all())
     assert predicted["y"] == came["y"]
-    for key in ("Tab", "End", "ArrowLeft", "Enter"):
+    for key in ("Tab", "Tab", "End", "ArrowLeft", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#run-step-999")).to_be_in_viewport()
     page.get_by_label("Show only the 10 surprises").check()
@@ -208,7 +331,17 @@ _LEAST_CONTRAST = """() => {
 
 @pytest.mark.parametrize("scheme, background", [("light", "rgb(246, 246, 243)"), ("dark", "rgb(18, 19, 22)")])
 @pytest.mark.parametrize(
-    "make", [lambda: search_of([7, 8] * 5, task="w" * 300), two_trials, three_arms], ids=["search", "agent", "arms"]
+    "make",
+    [
+        lambda: search_of([7, 8] * 5, task="w" * 300),
+        two_trials,
+        three_arms,
+        real_work.two_coders,
+        real_work.voted,
+        real_work.support_chat,
+        real_work.rejected_then_right,
+        lambda: real_work.refunder(InMemorySaver()).invoke("t", on("t")),
+    ],
 )
 def test_a_narrow_screen_in_light_and_dark(show, make, scheme, background):
     page = show(make(), width=340, color_scheme=scheme)

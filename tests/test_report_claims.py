@@ -1,6 +1,7 @@
 """The page says what the run recorded or measured, and no more."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,7 @@ from forelook import (
     MCTS,
     Beam,
     BestOfN,
+    Budget,
     Database,
     ModelError,
     Steps,
@@ -192,7 +194,7 @@ def test_a_waiting_write_shows_what_it_would_change(store, tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.db")) as shop:
         shop.executescript("CREATE TABLE teas (name, price); INSERT INTO teas VALUES ('Mint', 2);")
     model = ScriptedModel([use("sql", query="UPDATE teas SET price = 3", expect_rows=1)])
-    agent = create_preact(model, Database(tmp_path / "shop.db", write=True), approve=["sql"], checkpointer=store)
+    agent = create_preact(model, Database(tmp_path / "shop.db", writes=True), approve=["sql"], checkpointer=store)
     text = Page(agent.invoke("t", on("t"))).text
     assert (
         'It would change 1 row in teas. before {"name": "Mint", "price": 2} after {"name": "Mint", "price": 3}' in text
@@ -230,6 +232,23 @@ def test_a_conversation_with_parallel_calls_and_checked_predictions(store, tmp_p
         assert "2 calls in one reply order 1 What came Order 1: delivered. order 2 What came Order 2: lost" in page.text
         assert all(part in page.text for part in ("An image", "3 calls in one reply", "2 of 3 foresaw the kind"))
         assert page.text.count("Order 7: green tea") == 1
+
+
+def test_lost_calls_nested_calls_and_the_cost_are_shown(store, tmp_path):
+    def summarise() -> str:
+        """Ask another model."""
+        return ScriptedModel(["short"]).invoke("long").text
+
+    def reply(prompt):
+        if "short" in prompt:
+            raise KeyboardInterrupt
+        return use("summarise")
+
+    budget = Budget(prices={"test": (1000, 1000)})
+    with pytest.raises(KeyboardInterrupt):
+        create_preact(FunctionModel(reply), [summarise], budget=budget, checkpointer=store).invoke("t", on("t"))
+    pattern = r"Model calls 1 Lost calls 1 Tokens \S+ Estimated cost 0\.\d+ Also inside tools and functions 1 call, "
+    assert re.search(pattern, stored_page(tmp_path).text)
 
 
 def test_a_vote_shows_its_tally():

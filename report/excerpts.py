@@ -45,7 +45,7 @@ def excerpts(tree: Tree) -> dict[int, Excerpt]:
 
 
 def past_shared_opening(texts: Sequence[str], limit: int) -> list[str]:
-    """Each text on one line, without the long opening that they all have, such as the instructions of a set of tasks."""
+    """Each text on one line, without the long opening that they all have, such as a set of tasks does."""
     shared = _shared(min(texts), max(texts)) if len(set(texts)) > 1 else 0
     start = len(re.sub(r"\S*\Z", "", texts[0][:shared])) if shared > _LEAD else 0
     return ["…" * bool(start) + one_line(text[start:], limit) for text in texts]

@@ -1,7 +1,23 @@
 """Noticing a KeyboardInterrupt from the threads that do not get it."""
 
+import gc
 import sys
 import threading
+from collections.abc import Mapping
+
+_looking = threading.RLock()
+
+
+def _exceptions_by_thread() -> Mapping[int, object]:
+    """On Python 3.11, a garbage collection inside this call deadlocks with any thread that starts or ends meanwhile."""
+    with _looking:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            return sys._current_exceptions()
+        finally:
+            if was_on:
+                gc.enable()
 
 
 class Interruption:
@@ -18,6 +34,6 @@ class Interruption:
     def has_come(self) -> bool:
         if self._thread is None or self._thread == threading.get_ident():
             return False
-        handled: object = sys._current_exceptions().get(self._thread)
+        handled: object = _exceptions_by_thread().get(self._thread)
         error = handled[1] if isinstance(handled, tuple) else handled  # A tuple until Python 3.12.
         return isinstance(error, KeyboardInterrupt) and error is not self._earlier

@@ -237,10 +237,10 @@ def test_a_conversation_with_parallel_calls_and_checked_predictions(store, tmp_p
 def test_lost_calls_nested_calls_and_the_cost_are_shown(store, tmp_path):
     def summarise() -> str:
         """Ask another model."""
-        return ScriptedModel(["short"]).invoke("long").text
+        return ScriptedModel(["the gist"]).invoke("long").text
 
     def reply(prompt):
-        if "short" in prompt:
+        if "the gist" in prompt:
             raise KeyboardInterrupt
         return use("summarise")
 

@@ -31,9 +31,11 @@ class Interruption:
         self._thread = threading.get_ident() if threading.current_thread() is threading.main_thread() else None
         self._earlier = sys.exception()
 
+    def misses_this_thread(self) -> bool:
+        """Whether a node that runs here has to ask. One on the invoking thread gets the interrupt itself."""
+        return self._thread not in (None, threading.get_ident())
+
     def has_come(self) -> bool:
-        if self._thread is None or self._thread == threading.get_ident():
-            return False
-        handled: object = _exceptions_by_thread().get(self._thread)
+        handled: object = _exceptions_by_thread().get(self._thread or 0)
         error = handled[1] if isinstance(handled, tuple) else handled  # A tuple until Python 3.12.
         return isinstance(error, KeyboardInterrupt) and error is not self._earlier

@@ -83,7 +83,7 @@ class Run:
         self.calls_at_start = self.meter.affordable()
         """How many calls the budget allowed when this node started. It reads the same when the node is run again."""
         self._lost_at_start = self.meter.usage["lost_calls"]
-        self._failed = False
+        self._failed, self._misses_interrupts = False, self._caller.interruption.misses_this_thread()
 
     @property
     def calls_lost_here(self) -> int:
@@ -101,7 +101,7 @@ class Run:
 
     def is_abandoned(self) -> bool:
         """Whether the node was interrupted or cancelled, and threads of its are still at work."""
-        return self._failed or self._caller.interruption.has_come()
+        return self._failed or (self._misses_interrupts and self._caller.interruption.has_come())
 
     def emit(self, event: str, /, **data: Any) -> None:
         self.runtime.stream_writer({"name": f"{self._caller.graph}.{event}", "ts": time.time(), "data": data})

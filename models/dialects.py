@@ -10,7 +10,7 @@ from ..core.text import to_json
 from .faults import Fault, classify, wording
 from .reply import Reply, is_blank
 from .request import Request
-from .request_forms import CACHE, LOGPROBS, SCHEMA, STREAM, SYSTEM, Forms
+from .request_forms import CACHE, EXACT_TOOLS, LOGPROBS, SCHEMA, STREAM, SYSTEM, Forms
 from .routes import Route
 
 _MENTIONS = {
@@ -19,6 +19,7 @@ _MENTIONS = {
         r"response.format|output.?(?:config|format)|schema|grammar|structured.output|guided|json mode|mime.type"
         r"|runner has unexpectedly stopped"
     ),
+    EXACT_TOOLS: re.compile(r"grammar|schema conversion|pattern|repetitions"),
     STREAM: re.compile(r"\bstream"),
     CACHE: re.compile(r"cach(?:e|ing)"),
     SYSTEM: re.compile(

@@ -17,6 +17,8 @@ from .single_try import is_a
 from .streaming import is_listened_to
 
 LOGPROBS, SCHEMA, STREAM, CACHE, SYSTEM = "logprobs", "schema", "stream", "cache", "system"
+EXACT_TOOLS = "exact tools"
+"""The tools' schemas as they are. llama.cpp compiles these too into a grammar, and refuses what that cannot express."""
 _CACHED = {"type": "ephemeral"}
 
 
@@ -30,6 +32,7 @@ class Forms:
         wanted = {
             LOGPROBS: request.logprobs and route.speaks_openai,
             SCHEMA: self._schema if route.speaks_openai else self._schema_options,
+            EXACT_TOOLS: route.speaks_openai and route.may_be_self_hosted and "tools" in route.options,
             STREAM: request.show and is_listened_to(ensure_config()),
             # A write to the cache costs extra, and only an agent is sure to send the same beginning again.
             CACHE: request.kind == "step" and route.is_claude and "cache_control" not in route.options,
@@ -59,7 +62,16 @@ class Forms:
             body["response_format"] = {"type": "json_schema", "json_schema": named}
         if LOGPROBS in parts and not responses_api:
             body.update(logprobs=True, top_logprobs=10)
-        return {**route.options, "extra_body": body, "stream": STREAM in parts}
+        options = {**route.options, "extra_body": body, "stream": STREAM in parts}
+        if EXACT_TOOLS in self.parts and EXACT_TOOLS not in parts:
+            options["tools"] = [_loosened(tool) for tool in options["tools"]]
+        return options
+
+
+def _loosened(tool: dict[str, Any]) -> dict[str, Any]:
+    if "parameters" not in (function := tool.get("function", {})):
+        return tool
+    return {**tool, "function": {**function, "parameters": for_grammar(function["parameters"])}}
 
 
 def _enforceable(route: Route, schema: Schema) -> Schema | None:

@@ -4,7 +4,8 @@ The only sign is that it counts fewer tokens than were sent. The tokenizer is un
 a number that no tokenizer would stay under.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -36,13 +37,11 @@ class Growth(PromptSize):
     """Whether the server really counts. Some report the same number every time."""
 
 
-def _least_tokens(texts: Iterable[str]) -> int:
+@lru_cache(maxsize=512)  # An agent sends most of its turns again at every step.
+def _least_tokens(text: str) -> int:
     """A word takes a token or more. So do four characters of Chinese, and 32 of anything else without spaces."""
-    least = 0
-    for text in texts:
-        beyond_ascii = 0 if text.isascii() else len(text) - len(text.encode("ascii", "ignore"))
-        least += min(max(len(text.split()), beyond_ascii // 4, len(text) // 32), len(text) // 5)
-    return least
+    beyond_ascii = 0 if text.isascii() else len(text) - len(text.encode("ascii", "ignore"))
+    return min(max(len(text.split()), beyond_ascii // 4, len(text) // 32), len(text) // 5)
 
 
 def size_of(route: Route, messages: Sequence[BaseMessage], reply: AIMessage) -> PromptSize | None:
@@ -52,7 +51,7 @@ def size_of(route: Route, messages: Sequence[BaseMessage], reply: AIMessage) -> 
     return PromptSize(
         model=route.name,
         turns=len(messages),
-        least=_least_tokens(map(text_of, messages)),
+        least=sum(_least_tokens(text_of(message)) for message in messages),
         counted=usage["input_tokens"],
         is_ollama=route.is_ollama or reply.response_metadata.get("system_fingerprint") == "fp_ollama",
     )

@@ -5,7 +5,7 @@ import re
 _GAVE_UP_WAITING = (504, 524)
 """A gateway's timeouts. The model behind it may have finished."""
 _NEVER_SENT = re.compile("ConnectError|ConnectTimeout|ConnectionRefused|EndpointConnection|gaierror|PoolTimeout")
-_CUT_SHORT = re.compile("Timeout|Connection|ProtocolError|ReadError|WriteError|Decode|Incomplete|APIError|Stream")
+_CUT_SHORT = re.compile("Timeout|Connection|(?:Protocol|Read|Write|API|Response)Error|Decode|Incomplete|Stream")
 
 
 def may_be_billed(error: BaseException) -> bool:

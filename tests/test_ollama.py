@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from forelook import Beam, BestOfN, Model, ModelError, create_lats, create_preact
 from support.graphs import answer, both_ways, invoke, look, on, use
 from support.providers import both_givens, on_providers
-from support.server import completion, prompt_of, tool_calls
+from support.server import Http, completion, failure, prompt_of, tool_calls, usual
 
 TASK = "Find the word that the pages hide."
 
@@ -133,3 +133,22 @@ def test_an_answers_schema_that_is_loosened_is_also_given_in_words(provider):
     assert graph.invoke({"task": "t"})["structured_response"] == Parcel(code="12345")
     (request,) = provider.requests
     assert (list(request["schema"]["properties"]), "10000" in prompt_of(request)) == (list(Parcel.model_fields), True)
+
+
+def test_native_tools_are_loosened_for_a_server_that_cannot_compile_them(server):
+    def send(note: Annotated[str, Field(max_length=10_000)]) -> str:
+        """Send a note."""
+        return "sent"
+
+    refusal = failure(400, "Failed to initialize samplers: failed to parse grammar")
+    server.respond = lambda request: refusal if "10000" in str(request["tools"]) else usual(request, steps=1)
+    output = create_preact(server.chat(), [send]).invoke({"task": "t"})
+    assert (output["steps"][0]["observation"], len(server.requests)) == ("sent", 3)
+
+
+def test_a_failure_in_the_middle_of_its_stream_is_a_lost_call_and_is_retried(server):
+    done = {"message": {"role": "assistant", "content": "Score: 8"}, "done": True, "done_reason": "stop"}
+    server.script(Http(200, {"error": "unexpected EOF"}), Http(200, done))
+    graph = create_lats(lambda a, n: ["x"], Model("ollama:m", base_url=server.url), strategy=Beam(1))
+    output = graph.invoke({"task": "t"})
+    assert (output["score"], output["usage"]["lost_calls"]) == (8, 1)

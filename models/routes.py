@@ -18,7 +18,7 @@ from langchain_core.runnables.retry import RunnableRetry
 from ..core.prices import ModelId
 from .openai_results import reading_any_result
 from .request import Toolset
-from .single_try import is_a, single_try
+from .single_try import field_of, is_a, single_try
 
 Chat = Runnable[Any, Any]
 _ADDRESSES = ("openai_api_base", "azure_endpoint", "anthropic_api_url", "endpoint_url", "base_url")
@@ -39,14 +39,14 @@ class Route:
 
     @cached_property
     def name(self) -> str:
-        names = (getattr(self.chat, field, None) for field in ("model_name", "model", "model_id"))
+        names = (field_of(self.chat, field) for field in ("model_name", "model", "model_id"))
         bound = self.options.get("model")
         return next((name for name in (bound, *names) if isinstance(name, str)), type(self.chat).__name__)
 
     @cached_property
     def address(self) -> str:
         """The server's, where the client tells it."""
-        known = (getattr(self.chat, field, None) for field in _ADDRESSES)
+        known = (field_of(self.chat, field) for field in _ADDRESSES)
         return str(next(filter(None, known), ""))
 
     @cached_property
@@ -119,7 +119,7 @@ class Route:
     @property
     def profile(self) -> dict[str, Any]:
         """What LangChain knows about the model."""
-        return getattr(self.chat, "profile", None) or {}
+        return field_of(self.chat, "profile") or {}
 
     @property
     def window(self) -> int | None:

@@ -17,10 +17,18 @@ def is_a(value: object, *names: str) -> bool:
     return any(kind.__name__ in names for kind in type(value).__mro__)
 
 
+def field_of(chat: Any, name: str) -> Any:
+    """None if it has none. `init_chat_model()` with no model tries to build one for any field, and fails."""
+    try:
+        return getattr(chat, name, None)
+    except TypeError:
+        return None
+
+
 def own_timeout(chat: Any) -> float | None:
     """The timeout that the app gave its chat model, if it gave one."""
-    given = [getattr(chat, name, None) for name in ("request_timeout", "default_request_timeout", "timeout")]
-    client: Any = getattr(chat, "client", None)
+    given = [field_of(chat, name) for name in ("request_timeout", "default_request_timeout", "timeout")]
+    client: Any = field_of(chat, "client")
     if is_a(chat, "ChatOpenRouter"):
         given = [chat.request_timeout and chat.request_timeout / 1000]
     elif is_a(chat, "ChatOllama"):

@@ -5,6 +5,7 @@ import threading
 import time
 
 import pytest
+from langchain.chat_models import init_chat_model
 
 from forelook import Attempt, Beam, Model, ModelError, UsageError, create_lats, create_preact, model_judge
 from support.graphs import answer, both_ways, invoke, look, use
@@ -76,6 +77,17 @@ def test_an_apps_client_is_left_as_it_was(provider):
     if provider.kind != "ollama":  # Its client never retries.
         provider.script(failure(503), "still retrying")
         assert chat.invoke("hello").text == "still retrying"
+
+
+@on_providers("openai")
+@both_ways
+def test_a_client_that_the_config_chooses_or_a_fallback_does_not_retry_either(provider, way):
+    provider.respond = lambda request: failure(503)
+    model = Model(init_chat_model(base_url=provider.base_url).with_fallbacks([provider.chat()]), retries=0)
+    graph = create_lats(lambda a, n: ["x"], model, strategy=Beam(1))
+    with pytest.raises(ModelError, match="keeps failing"):
+        invoke(way, graph, {"task": "t"}, {"configurable": {"model": "openai:chosen"}})
+    assert [request["model"] for request in provider.requests] == ["chosen", "gpt-4.1"]
 
 
 def impatient(provider, seconds):

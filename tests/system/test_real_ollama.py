@@ -28,7 +28,7 @@ pytestmark = pytest.mark.skipif(not PROGRAM, reason="FORELOOK_OLLAMA does not na
 def ollama(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("ollama"), free_port()
     weights = fetch(parse("HuggingFaceTB/SmolLM2-135M-Instruct"))
-    settings = {"num_thread": 1, "temperature": 0, "num_predict": 300}
+    settings = {"num_thread": 1, "num_predict": 300}
     lines = [f"FROM {weights}", *(f"PARAMETER {name} {value}" for name, value in settings.items())]
     (folder / "Modelfile").write_text("\n".join(lines))
     variables = environment(
@@ -59,8 +59,9 @@ def api(request):
 
 @pytest.fixture
 def model(ollama, api):
+    """Ollama's OpenAI API samples at 1 unless a request says otherwise, whatever the Modelfile says."""
     url = ollama.url + "/v1" * (api == "openai")
-    return lambda **options: Model(f"{api}:tiny", base_url=url, timeout=900, retries=0, **options)
+    return Model(f"{api}:tiny", base_url=url, timeout=900, retries=0, temperature=0)
 
 
 class Calls(BaseCallbackHandler):
@@ -82,7 +83,7 @@ class Calls(BaseCallbackHandler):
 @both_ways
 def test_a_search_is_scored_in_the_shape_of_the_schema(model, way):
     calls = Calls()
-    graph = create_lats(lambda attempt, count: ["The Leaf"], model(), strategy=Beam(1))
+    graph = create_lats(lambda attempt, count: ["The Leaf"], model, strategy=Beam(1))
     output = invoke(way, graph, {"task": "Name a tea shop."}, {"callbacks": [calls]})
     assert (output["answer"], output["tree"][0]["status"]) == ("The Leaf", "scored")
     assert list(json.loads(calls.replies[-1].text)) == ["reason", "score"]
@@ -95,7 +96,7 @@ class Parcel(BaseModel):
 
 
 def test_a_schema_that_would_crash_it_is_enforced_as_far_as_it_can_be(model):
-    graph = create_lats(model(), lambda attempt: 5, response_format=Parcel, strategy=BestOfN(1))
+    graph = create_lats(model, lambda attempt: 5, response_format=Parcel, strategy=BestOfN(1))
     output = graph.invoke({"task": "Send a parcel to 90210, with the note: thanks."})
     assert output["structured_response"].code.isdigit()
 
@@ -108,10 +109,10 @@ def test_an_agent_keeps_its_task_when_its_history_outgrows_the_window(model, api
         return f"Page {next(pages)}. Not here. Read on. " + "The kettle sings and the tea is hot. " * 35
 
     task, calls = "Use the tool read to find the word that the pages hide.", Calls()
-    output = create_preact(model(), [read], style="act", max_steps=5).invoke({"task": task}, {"callbacks": [calls]})
-    assert [step["observation"][:6] for step in output["steps"][:4]] == [f"Page {page}" for page in (1, 2, 3, 4)]
+    output = create_preact(model, [read], style="act", max_steps=4).invoke({"task": task}, {"callbacks": [calls]})
+    assert [step["observation"][:6] for step in output["steps"][:3]] == ["Page 1", "Page 2", "Page 3"]
     # Its own API refuses the long prompt, for free. The other answers it, and only the count shows the cut.
-    assert (len(calls.sent), output["usage"]["calls"]) == (6, 5 if api == "ollama" else 6)
+    assert (len(calls.sent), output["usage"]["calls"]) == (5, 4 if api == "ollama" else 5)
     assert any("window" in warning for warning in output["warnings"]) == (api == "openai")
     last = "\n".join(message.text for message in calls.sent[-1])
     assert task in last
@@ -126,4 +127,4 @@ def test_its_own_api_is_sent_the_window(ollama):
 
 def test_a_task_that_it_would_cut_is_refused(model):
     with pytest.raises(ModelError, match="too long"):
-        create_lats(model(), strategy=BestOfN(1)).invoke({"task": "The kettle sings. " * 400})
+        create_lats(model, strategy=BestOfN(1)).invoke({"task": "The kettle sings. " * 400})

@@ -15,7 +15,7 @@ class CheckResult(TypedDict):
 
 
 class Node(TypedDict, total=False):
-    """A node of the search tree. docs/output.md describes the fields."""
+    """A node of the search tree. docs/reference/input-and-output.md describes the fields."""
 
     id: int
     parent: int | None

@@ -10,7 +10,7 @@ from .records import Action
 
 
 class Step(TypedDict, total=False):
-    """docs/output.md describes the fields."""
+    """docs/reference/input-and-output.md describes the fields."""
 
     id: int
     trial: int

@@ -1,4 +1,4 @@
-"""Start one Aegra worker, which serves the HTTP API and takes runs from the shared queue. See docs/workers.md."""
+"""Start one Aegra worker, which serves the HTTP API and takes queued runs. See docs/reference/apps.md."""
 
 import argparse
 import os
@@ -19,7 +19,7 @@ def main() -> None:
     if sys.version_info < (3, 12) or not find_spec("aegra_api"):
         sys.exit("A worker needs Python 3.12 or newer, with: pip install . -r deploy/requirements.txt")
     if missing := [name for name in ("FORELOOK_TOKEN", "DATABASE_URL", "REDIS_URL") if not os.environ.get(name)]:
-        sys.exit(f"Set {' and '.join(missing)}. docs/workers.md says how.")
+        sys.exit(f"Set {' and '.join(missing)}. docs/reference/apps.md says how.")
     try:
         runpy.run_path(str(HERE / "served.py"))
     except (RuntimeError, ValueError) as mistake:  # Aegra would bury this line in a traceback.

@@ -47,7 +47,7 @@ def evaluate(
     judge: ModelLike | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """Do each task with each arm, and compare the arms with the first. docs/evaluation.md describes the options.
+    """Do each task with each arm, and compare the arms with the first. docs/reference/evaluation.md describes the options.
 
     Called again with the same `out`, it goes on from where it stopped.
     """

@@ -52,7 +52,7 @@ def create_lats(
     prompts: Overrides = None,
     checkpointer: Checkpointer = None,
 ) -> Graph[Input, LatsOutput]:
-    """A graph that searches for the best answer to a task or a conversation. docs/lats.md describes the options."""
+    """A graph that searches for the best answer to a task or a conversation. docs/reference/search.md describes the options."""
     search = Search(locals())
     settings = settings_schema("LatsSettings", search.declarations)
 

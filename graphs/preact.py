@@ -53,7 +53,7 @@ def create_preact(
     name: str | None = None,
     debug: bool = False,
 ) -> Graph[Input, PreactOutput]:
-    """A graph that does a task with tools, predicting what each action will bring. docs/preact.md has the options."""
+    """A graph that does a task with tools, predicting what each action will bring. docs/reference/agents.md has the options."""
     agent = Agent(locals())
     state, given, result = (extended(each, agent.own_state) for each in (PreactState, InputSchema, PreactResult))
     context = context_schema or settings_schema("PreactSettings", agent.declarations)

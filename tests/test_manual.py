@@ -1,5 +1,6 @@
 """The manual's samples run, its links lead somewhere, and its diagrams and flags are the product's."""
 
+import inspect
 import re
 import runpy
 import shlex
@@ -7,14 +8,32 @@ import shlex
 import pytest
 import typer
 
+import forelook
+import forelook.testing
 from forelook.cli.main import app
-from support.pages import PAGES, ROOT, pages_with_samples, run_samples
+from support.pages import PAGES, ROOT, pages_with_samples, run_samples, samples
 
 
 @pytest.mark.filterwarnings("ignore:.*beta")
 @pytest.mark.parametrize("page", pages_with_samples(system=False), ids=lambda page: f"{page.parent.name}/{page.name}")
 def test_the_python_samples_run(page, server, monkeypatch, tmp_path):
     run_samples(page, server, monkeypatch, tmp_path)
+
+
+def test_the_samples_import_only_public_names():
+    code = "\n".join(sample for page in PAGES for sample in samples(page))
+    assert set(re.findall(r"(?m)^\s*(?:from|import) (forelook\S*)", code)) == {"forelook", "forelook.testing"}
+
+
+def test_the_docstrings_describe_every_argument():
+    missing = []
+    for value in (getattr(module, name) for module in (forelook, forelook.testing) for name in module.__all__):
+        assert value.__doc__, value
+        if inspect.isclass(value) and (issubclass(value, Exception | dict) or inspect.isabstract(value)):
+            continue
+        names = inspect.signature(value.__init__ if inspect.isclass(value) else value).parameters.keys() - {"self"}
+        missing += [(value, name) for name in names if not re.search(rf"(?m)^ +\**{name}: ", value.__doc__)]
+    assert missing == []
 
 
 def test_the_commands_parse():

@@ -1,4 +1,4 @@
-"""What docs/compatibility.md promises to keep."""
+"""What "Compatibility" in docs/reference/apps.md promises to keep."""
 
 from pathlib import Path
 

@@ -47,7 +47,7 @@ class Change:
         before: Sequence[Sequence[object]] = (),
         after: Sequence[Sequence[object]] = (),
     ) -> dict[str, Any]:
-        """JSON data, which docs/database.md describes."""
+        """JSON data, which docs/reference/database.md describes."""
         old, new = ([dict(zip(columns, map(_plain, row), strict=True)) for row in rows] for rows in (before, after))
         return {"rows": self.rows, "other_rows": self.other_rows, "table": table, "before": old, "after": new}
 

@@ -32,7 +32,7 @@ class LatsResult(Result):
 
 
 class LatsOutput(LatsResult):
-    """What a search returns. docs/output.md describes the keys."""
+    """What a search returns. docs/reference/input-and-output.md describes the keys."""
 
     __interrupt__: NotRequired[list[Interrupt]]
 

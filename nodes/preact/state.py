@@ -28,7 +28,7 @@ class PreactResult(Result):
 
 
 class PreactOutput(PreactResult):
-    """What an agent returns. docs/output.md describes the keys."""
+    """What an agent returns. docs/reference/input-and-output.md describes the keys."""
 
     __interrupt__: NotRequired[list[Interrupt]]
 

@@ -1,4 +1,4 @@
-"""Aegra workers on Postgres and Redis, started from deploy/ as docs/workers.md says."""
+"""Aegra workers on Postgres and Redis, started from deploy/ as docs/reference/apps.md says."""
 
 import os
 import re

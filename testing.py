@@ -18,9 +18,12 @@ __all__ = ["FunctionModel", "ScriptedModel"]
 
 
 class FunctionModel(BaseChatModel):
-    """Replies with `function(prompt)`, where the prompt is the text of all the messages. The function may be async.
+    """A chat model for tests, which computes each reply from the prompt. `prompts` records what it was asked.
 
-    A reply is text, JSON data or an `AIMessage`. An exception that is returned or raised is the model's failure.
+    Args:
+        function: A sync or async function of the text of all the messages. It returns text, JSON data or an
+            `AIMessage`. To make the model fail, it returns or raises an exception.
+        **fields: Other fields of the chat model, such as `model_name` or `max_tokens`.
     """
 
     function: Callable[[str], Any]
@@ -56,9 +59,13 @@ class FunctionModel(BaseChatModel):
 
 
 class ScriptedModel(FunctionModel):
-    """Gives a list's replies in order, or a mapping's reply for the longest of its keys that the prompt contains.
+    """A chat model for tests, which gives the replies that you wrote. `prompts` records what it was asked.
 
-    Parallel calls arrive in no fixed order: script those with a mapping, or set `concurrency=1`.
+    Args:
+        replies: A list of replies to give in order, or a mapping. From a mapping, it gives the reply for the longest
+            key that the prompt contains. A reply is text, JSON data, an `AIMessage` or an exception to raise. Parallel
+            calls arrive in no fixed order, so script those with a mapping or set `concurrency=1`.
+        **fields: Other fields of the chat model, such as `model_name` or `max_tokens`.
     """
 
     def __init__(self, replies: Sequence[Any] | Mapping[str, Any], **fields: Any) -> None:

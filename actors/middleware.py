@@ -22,10 +22,14 @@ _NOTES = "preact"
 
 
 class PreActMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Has the model predict what each tool call may bring, and then shows it those predictions beside the result.
+    """Has a `create_agent` model predict each tool call's result, and then shows it how its predictions fared.
 
-    `keep_predictions` is how many of the newest replies keep their predictions in the prompt. None keeps them all.
-    The tools and the agent's `messages` get the calls without them.
+    The predictions are removed from the calls that the tools and the agent's `messages` get. They are kept in each
+    reply's `response_metadata["preact"]`.
+
+    Args:
+        keep_predictions: How many of the newest replies keep their predictions in the prompt. None keeps them all.
+        prompts: Replacements for Forelook's prompts by name, or a folder of NAME.txt files.
     """
 
     def __init__(self, *, keep_predictions: int | None = None, prompts: Overrides = None) -> None:

@@ -51,11 +51,18 @@ def python_tests(
     memory: int = 1024,
     sandbox: bool = True,
 ) -> PythonTests:
-    """A `verify` that scores the code in a reply by the share of `tests` that it passes, and says which failed.
+    """Make a `verify` that scores the code in a reply by the share of tests that it passes, and says which failed.
 
-    `tests` is a pytest file, a folder or source text, to which the code is the module `solution`. Without any, `model`
-    or else the search's own writes some. `timeout` is in seconds for the whole suite, and `memory` is in megabytes.
-    With `sandbox=False`, a model's code runs with all your rights.
+    Args:
+        tests: A pytest file, a folder or source text, which imports the code from the module `solution`. If you give
+            none, a model writes some, and they may be wrong.
+        model: The model that writes the tests. By default it is the search's first.
+        timeout: The seconds for all the tests of one reply.
+        memory: The megabytes of memory in the sandbox.
+        sandbox: With False, the model's code runs with your files, your network and all your rights.
+
+    Raises:
+        UsageError: There is no sandbox, or the tests cannot be loaded.
     """
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
         raise UsageError(f"The tests' timeout must be a number of seconds above 0, not {timeout!r}.")

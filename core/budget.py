@@ -67,6 +67,15 @@ class Count(TypedDict):
 
 
 class Usage(Count):
+    """What a run has spent.
+
+    Attributes:
+        calls: The requests that a model answered.
+        input_tokens: The tokens in those requests.
+        output_tokens: The tokens in their replies.
+        cost: An estimate of their price, or None if no price is known.
+    """
+
     lost_calls: int
     """Requests whose reply never arrived, and which a provider may have billed."""
     nested: Count

@@ -15,7 +15,17 @@ class CheckResult(TypedDict):
 
 
 class Node(TypedDict, total=False):
-    """A node of the search tree. docs/reference/input-and-output.md describes the fields."""
+    """One candidate in a search's `tree`, as a plain dict. docs/reference/input-and-output.md lists every field.
+
+    Attributes:
+        id: Its index in the tree.
+        parent: The id of the candidate that it builds on, or None at the first level.
+        depth: Its level, from 1.
+        text: The answer, step or action that was proposed.
+        score: From 0 to 10, or None if it has no score.
+        reason: Why it got that score.
+        status: How far it got, such as "scored", "solved", or "vetoed" if it broke a rule.
+    """
 
     id: int
     parent: int | None

@@ -46,7 +46,7 @@ class ForelookError(Exception):
 
 
 class UsageError(ForelookError, ValueError):
-    """The caller's mistake: a bad argument, file or function."""
+    """An argument or a file is wrong, or one of your functions failed. A run that had begun can be resumed."""
 
 
 class ModelError(ForelookError):
@@ -57,11 +57,11 @@ class ModelError(ForelookError):
 
 
 class StoreError(ForelookError):
-    """The store could not be read or written."""
+    """The store is corrupt, full or unreachable, or holds a newer format. Resume the run once it is mended."""
 
 
 class ThreadBusyError(StoreError):
-    """Another run is working on the thread."""
+    """Another run holds the thread's lock. Try again when that run has ended."""
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -12,35 +12,48 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Attempt:
-    """What a proposer, a judge or `verify` is shown."""
+    """A candidate answer with its task, as your proposers, judges, rules and checks are given it.
+
+    To try one of your functions, make an attempt yourself: `Attempt("Name a tea shop.", "Leaf & Ladle")`.
+
+    Args:
+        task: What was asked.
+        text: The candidate. A proposer is given the one to build on, which is empty at the first level.
+        steps: The texts of the candidate's ancestors, followed by its own.
+        score: For a proposer, the score of `text`.
+        reason: For a proposer, what the check and the judge said of `text`.
+        observations: In an environment, what each of `steps` returned.
+        reward: In an environment, the last reward.
+        snapshot: In an environment, its state after the last step.
+        predictions: For a proposer, what was predicted for the last step.
+        lessons: What the model wrote about its earlier failures.
+        value: With a `response_format`, the answer as an object of that type.
+        messages: The conversation that `task` comes from, with its system prompt and its attachments.
+    """
 
     task: str
     text: str = ""
-    """The newest candidate or answer. Empty when a proposer is asked for the first candidates."""
     steps: list[str] = field(default_factory=list)
-    """The texts from the root down to `text`."""
     _: KW_ONLY
     score: float | None = None
     reason: str = ""
-    """For a proposer: what the judge made of `text`."""
     observations: list[str] = field(default_factory=list)
-    """In an environment: what each of `steps` brought."""
     reward: float | None = None
     snapshot: Any = None
-    """In an environment: its state after the last step."""
     predictions: list[dict[str, str]] = field(default_factory=list)
-    """For a proposer: what was predicted for the last step."""
     lessons: list[str] = field(default_factory=list)
-    """Reflections on earlier tries in this run."""
     value: Any = None
-    """With a `response_format`: the answer as an object of that type."""
     messages: "list[BaseMessage]" = field(default_factory=list, compare=False, repr=False)
-    """The conversation that `task` comes from, with its system prompt and its attachments."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """A score from 0 to 10, or None for "could not judge", and the reason for it."""
+    """What a judge or a check makes of a candidate.
+
+    Args:
+        score: From 0 to 10, or None if it could not be judged. From a check, only 10 is a pass.
+        reason: What to mend. The model that revises the candidate is shown it.
+    """
 
     score: float | None
     reason: str = ""
@@ -48,7 +61,12 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Action:
-    """One use of a tool."""
+    """One use of a tool.
+
+    Args:
+        tool: The tool's name.
+        args: Its arguments, by name.
+    """
 
     tool: str
     args: Mapping[str, Any] = field(default_factory=dict)
@@ -65,26 +83,37 @@ class Action:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What an environment answers to a reset or a step."""
+    """What an environment returns from a reset or a step.
+
+    Args:
+        observation: The text that the model is shown. Begin it with "Error:" to report the model's mistake.
+        snapshot: JSON data from which the next step can be taken, in this process or another. It is stored in
+            checkpoints, so keep secrets out of it.
+        done: Whether the task has ended.
+        reward: From 0 to 1, where 1 is success. It is None if the environment does not grade.
+        key: A name that equal states share, so that a search judges and expands such a state once.
+    """
 
     observation: str
     snapshot: Any = None
-    """JSON data from which the next step can be taken, in this process or another. It is stored in checkpoints."""
     done: bool = False
     reward: float | None = None
-    """From 0 to 1, where 1 is success. None if the environment does not grade."""
     key: str | None = None
-    """A name that equal states share. A search judges and expands such a state once."""
 
 
 @dataclass(frozen=True)
 class ToolSpec:
-    """A tool as a model is told about it."""
+    """One of an environment's tools, as a model is told about it. `ToolSpec.taking` makes one with a text argument.
+
+    Args:
+        name: The name by which the model calls it.
+        description: What it does, and when to use it.
+        parameters: The JSON schema of its arguments.
+    """
 
     name: str
     description: str
     parameters: Mapping[str, Any]
-    """The JSON schema of the arguments."""
 
     @classmethod
     def taking(cls, name: str, argument: str, description: str) -> "ToolSpec":

@@ -10,7 +10,16 @@ from .records import Action
 
 
 class Step(TypedDict, total=False):
-    """docs/reference/input-and-output.md describes the fields."""
+    """One action in an agent's `steps`, as a plain dict. docs/reference/input-and-output.md lists every field.
+
+    Attributes:
+        id: Its index in the steps.
+        trial: Which try at the task it belongs to, from 1.
+        action: The `tool` and its `args`, or None if the reply could not be read.
+        predictions: What the model expected, each with `outcome`, `if` and `then`.
+        observation: What the action returned.
+        surprise: True if no prediction came true, and None if they were not compared.
+    """
 
     id: int
     trial: int

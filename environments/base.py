@@ -9,10 +9,11 @@ from ..core.records import Action, Outcome, ToolSpec
 
 
 class Environment(ABC):
-    """A world to act in. All of a run's state is in its snapshots, so one instance serves many runs at once.
+    """A world to act in. To make your own, set `tools` and write `reset` and `step`, which may be sync or async.
 
-    `reset` and `step` may be sync or async. A step's arguments have been checked against the tool's schema.
-    An agent's mistake is an observation; an exception stops the run, which can then be resumed.
+    Keep all of a run's state in the snapshot that each `Outcome` carries, so that one instance can serve many runs at
+    once. A step's arguments have already been checked against the tool's schema. Report the model's mistakes as
+    observations, because an exception stops the run. See docs/reference/tools.md.
     """
 
     tools: Sequence[ToolSpec] = (ToolSpec.taking("act", "action", "Take one action."),)

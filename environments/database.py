@@ -69,15 +69,20 @@ def _overview(source: str, limits: Limits, plain: Overview, tables: Collection[s
 
 
 class Database(SqlEnvironment):
-    """A SQLite file or a Postgres URL, with the tool `sql(query)`. It is read-only unless told otherwise.
+    """A SQLite file or a Postgres URL with the tool `sql`. It is read-only by default. See docs/reference/database.md.
 
-    `writes=True` commits each statement to the database. `scratch=True` sends writes to a private copy of a SQLite
-    file instead, which a search can branch. The tool is then `sql(query, expect_rows=None)`: a write that changes
-    another number of rows is rolled back, and `require_expect_rows=True` refuses a write that gives no number.
-
-    `tables` names the only tables and views that can be used. `notes` explains the data: one text, or a text for each
-    "table" or "table.column". With `schema=False` a task starts with the tables' names but not their columns, and with
-    `samples=False` it is shown none of their values. `timeout` is in seconds.
+    Args:
+        source: The path of a SQLite file, or a postgresql:// URL.
+        writes: Whether each write is committed. One that changes more or fewer rows than the agent predicted is rolled
+            back.
+        scratch: Whether writes go to a private copy of a SQLite file, on which a search can branch.
+        require_expect_rows: Whether to refuse a write that does not predict how many rows it changes.
+        tables: The only tables and views that can be used. By default all can.
+        notes: Your explanations of the data: one text, or a mapping from "table" or "table.column" to a text.
+        samples: Whether the model is shown a few values of short text columns. Turn it off for personal data.
+        schema: With False, the model is at first shown only the tables' names.
+        max_rows: The most rows that a result shows.
+        timeout: The seconds for one statement.
     """
 
     def __init__(

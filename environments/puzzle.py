@@ -44,9 +44,15 @@ def is_refusal(reply: Reply) -> bool:
 
 
 class Puzzle(JobEnvironment):
-    """A story whose hidden `answer` the player works out by asking the `host` yes-or-no questions.
+    """A lateral-thinking puzzle, in which the player explains a story by asking a host yes-or-no questions.
 
-    The score is the share of `keys`, the answer's key points, that the questions established within `rounds`.
+    Args:
+        story: What the player is told. It is also the puzzle's `task`.
+        answer: The hidden explanation, which the player never sees.
+        keys: The answer's main points. The reward is the share of them that the player's questions establish.
+        host: The model that answers the questions. Its calls count against the run's budget.
+        rounds: The most questions.
+        prompts: Replacements for the `puzzle_*` prompts.
     """
 
     tools = (

@@ -9,10 +9,13 @@ from ..core.records import Attempt
 
 @dataclass(frozen=True, kw_only=True)
 class Steps:
-    """Each candidate is one more step of a solution, and the answer is the steps, one a line.
+    """An `env` that makes each candidate one more step of a solution. The answer is the steps, one on each line.
 
-    A path is finished at the depth limit, or when `finished(attempt)` is true. `key(attempt)` names the state that a
-    path has reached, so that equal states are judged and expanded once.
+    Args:
+        finished: A function `(Attempt) -> bool` that says whether a path is complete. A path also ends at the depth
+            limit.
+        key: A function that names the state that an `Attempt` has reached, so that equal states are judged and expanded
+            once.
     """
 
     finished: Callable[[Attempt], Any] | None = None

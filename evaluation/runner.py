@@ -47,9 +47,31 @@ def evaluate(
     judge: ModelLike | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """Do each task with each arm, and compare the arms with the first. docs/reference/evaluation.md describes the options.
+    """Do a set of tasks in several ways, called arms, and compare each arm with the first.
 
-    Called again with the same `out`, it goes on from where it stopped.
+    Called again with the same `out`, it goes on from where it stopped. See docs/reference/evaluation.md.
+
+    Args:
+        tasks: A task file, or a list of dicts that each have a `task` and an `expected` answer or a `checker`.
+        arms: A list of styles, or a mapping from names to arms. An arm is a model, a Runnable, or a dict of options for
+            `create_preact`. If the dict has a `strategy`, its options are for `create_lats`.
+        model: The model of each arm that names none.
+        out: The folder for the results and the checkpoints.
+        kind: "tasks" for your own, or one of AgentBench's sets: "db", "os", "alfworld", "ltp" or "all".
+        tools: Tools or an environment for your own tasks. All runs share them.
+        checker: A function that grades the tasks with no checker of their own. It takes an `Attempt`, and optionally
+            the task's row, and returns a bool or a number from 0 to 1.
+        scripts: For "os", the folder of the files that tasks name.
+        host: For "ltp", the model that hosts the puzzles. By default it is `model`.
+        limit: How many of the first tasks in each set to use.
+        budget: The total for the folder, over all arms and every resume.
+        concurrency: How many runs are under way at once.
+        analyse: Whether a model then rates the runs, as in the PreAct article.
+        judge: The model for those ratings. By default it is `model`.
+        progress: A function `(stage, done, total)` that is called as runs end.
+
+    Returns:
+        The report, whose `arms` has each arm's success, cost and difference from the first. `render_report` takes it.
     """
     settings = budget_settings(budget)
     checked(declared(SearchSettings), {"concurrency": concurrency})

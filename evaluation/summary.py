@@ -22,7 +22,11 @@ _DEFAULT_CALLS = Budget().calls or 0
 
 
 def load_evaluation(folder: str | os.PathLike[str]) -> dict[str, Any]:
-    """What `evaluate` returns, as the folder stands. It writes nothing, so the evaluation may still be running."""
+    """Read the report of an evaluation, as `evaluate` returns it. This writes nothing, so it may still be running.
+
+    Args:
+        folder: The folder that `evaluate` was given as `out`.
+    """
     path = Path(folder).expanduser()
     plan = read_plan(path)
     rows = {(row["id"], row["arm"]): row for row in read_journal(path / RESULTS)}

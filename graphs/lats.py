@@ -52,7 +52,33 @@ def create_lats(
     prompts: Overrides = None,
     checkpointer: Checkpointer = None,
 ) -> Graph[Input, LatsOutput]:
-    """A graph that searches for the best answer to a task or a conversation. docs/reference/search.md describes the options."""
+    """Build a graph that tries several answers to a task and returns the best. See docs/reference/search.md.
+
+    Args:
+        proposer: What writes the candidates: a model, an agent, a function `(Attempt, n) -> list[str]`, or a list of
+            them.
+        judge: What scores them from 0 to 10: a model, a `panel`, or a function `(Attempt) -> float | Verdict`. By
+            default it is the first proposer that is a model, unless `verify` gives the scores.
+        strategy: What chooses the candidates to build on, such as `Beam`, `Adaptive` or `Vote`.
+        env: `Steps()` makes each candidate one step of a solution, and an environment makes it an action. By default
+            each is a whole answer.
+        verify: Your check, `(Attempt) -> bool | Verdict`. The first candidate that passes ends the search.
+        stop_at: A score at which a complete answer is good enough to end the search.
+        system_prompt: Your instructions, as text, a `SystemMessage`, or a function that returns either for each run.
+        response_format: The type of the answer: a Pydantic class, a dataclass, a TypedDict or a JSON schema.
+        proposals: `"list"` asks for all of a parent's candidates in one call, and `"sample"` makes one call for each.
+        rejudge: The most extra scores that a candidate may get in a close call.
+        drop_similar: Drop a candidate that is at least this similar, from 0 to 1, to an earlier sibling.
+        predict: Whether the proposer also predicts the result of each action in `env`.
+        review: Whether to pause after each level for a person to edit it. This needs a checkpointer.
+        concurrency: The most calls that may be under way at once.
+        budget: What one run may spend.
+        prompts: Replacements for Forelook's prompts by name, or a folder of NAME.txt files.
+        checkpointer: Where runs are stored so that they can be resumed, such as `open_store("runs.db")`.
+
+    Returns:
+        A compiled graph that takes `{"task": ...}` or `{"messages": ...}` and returns a `LatsOutput`.
+    """
     search = Search(locals())
     settings = settings_schema("LatsSettings", search.declarations)
 

@@ -53,7 +53,38 @@ def create_preact(
     name: str | None = None,
     debug: bool = False,
 ) -> Graph[Input, PreactOutput]:
-    """A graph that does a task with tools, predicting what each action will bring. docs/reference/agents.md has the options."""
+    """Build an agent that predicts the result of each tool call. See docs/reference/agents.md.
+
+    Args:
+        model: A model's name, a LangChain chat model or a `Model`.
+        tools: LangChain tools and plain functions, an environment, or a list that holds both.
+        system_prompt: Your instructions, as text, a `SystemMessage`, or a function that returns either for each run.
+        response_format: The type of the answer: a Pydantic class, a dataclass, a TypedDict or a JSON schema.
+        tool_calling: `"native"` uses the model's own tool calls, and `"text"` has it write JSON. `"auto"` goes by
+            LangChain's profile of the model.
+        style: `"act"` asks only for the action, `"react"` adds a thought, and `"preact"` adds predictions.
+        keep_predictions: How many of the newest steps keep their predictions in the prompt. None keeps them all.
+        reflect: Whether the model compares its predictions with the result in its next step (`"inline"`), or in a call
+            of its own (`"model"`).
+        trials: The most tries at the whole task. After a failed one, the model writes a lesson and starts again.
+        verify: Your check of the answer, `(Attempt) -> bool | Verdict`. An answer that fails it fails the trial.
+        max_steps: The most steps in one trial. The tool calls of one reply count as one step.
+        stuck_after: How many times in a row an action may have no effect before the trial ends.
+        approve: The names of tools that wait for a person's approval. This needs a checkpointer.
+        budget: What one run may spend.
+        prompts: Replacements for Forelook's prompts by name, or a folder of NAME.txt files.
+        checkpointer: Where runs are stored so that they can be resumed, such as `open_store("runs.db")`.
+        store: LangGraph's long-term store, for tools that use one.
+        context_schema: The type of the `context` that tools read from their `ToolRuntime`.
+        state_schema: Your own keys for the state, which tools can read and update.
+        interrupt_before: The nodes to pause before. `create_agent`'s names "model" and "tools" work too.
+        interrupt_after: The nodes to pause after.
+        name: The graph's name.
+        debug: Whether LangGraph prints what each node does.
+
+    Returns:
+        A compiled graph that takes `{"task": ...}` or `{"messages": ...}` and returns a `PreactOutput`.
+    """
     agent = Agent(locals())
     state, given, result = (extended(each, agent.own_state) for each in (PreactState, InputSchema, PreactResult))
     context = context_schema or settings_schema("PreactSettings", agent.declarations)

@@ -39,9 +39,13 @@ class ModelJudge(Judge):
 
 
 def model_judge(model: ModelLike, *, rubric: str | None = None, weighted: bool = True) -> Judge:
-    """A judge that asks a model for a score, by `rubric` if one is given.
+    """Make a judge that asks a model for a score from 0 to 10 and a reason.
 
-    With `weighted`, where the server gives token probabilities, the score is their mean: plain scores often tie.
+    Args:
+        model: A model's name, a LangChain chat model or a `Model`.
+        rubric: Your description of a good answer.
+        weighted: Whether to average the scores that the model might have written, where the server gives token
+            probabilities. Plain scores often tie.
     """
     if rubric is not None and not (isinstance(rubric, str) and rubric.strip()):
         raise UsageError("A rubric must be text that says what a good answer is like.")

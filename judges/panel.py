@@ -61,9 +61,13 @@ async def _vote(member: Judge, earlier: dict[str, Any], attempt: Attempt, contex
 
 
 def panel(*judges: JudgeLike, weights: Sequence[float] | None = None, require: Sequence[Rule] = ()) -> Judge:
-    """The weighted mean of several judges, leaving out any that could not judge.
+    """Make a judge whose score is the weighted mean of several judges, leaving out any that could not judge.
 
-    `require` lists hard rules, `(Attempt) -> bool`. A candidate that fails one is vetoed before any judge is paid.
+    Args:
+        *judges: Models, other judges, or functions `(Attempt) -> float | Verdict`.
+        weights: One number for each judge. By default they count equally.
+        require: Rules, each `(Attempt) -> bool`. A candidate that breaks one is not judged, and is never the answer.
+            Its revision is shown the first line of the rule's docstring.
     """
     if not judges:
         raise UsageError("A panel needs at least one judge.")

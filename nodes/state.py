@@ -32,7 +32,13 @@ class Header(TypedDict):
 
 
 class Input(TypedDict, total=False):
-    """What both graphs take: a task, or a conversation whose last user message is the task, or both."""
+    """What both graphs take: a task, a conversation, or both.
+
+    Attributes:
+        task: What to work on.
+        messages: A conversation. Without a `task`, its last user message is the task.
+        lessons: The `lessons` of an earlier run, to start from what it learnt.
+    """
 
     task: str
     messages: str | Sequence[MessageLikeRepresentation]

@@ -18,7 +18,15 @@ _SCRIPTS = ("elements.js", "difference.js", "changes.js", "finder.js", "layout.j
 
 
 def render_report(output: Mapping[str, Any]) -> str:
-    """One HTML page that opens offline, for a graph's output or an evaluation. Save it as UTF-8."""
+    """Show a run or an evaluation as one HTML page that opens offline. Save the result as UTF-8.
+
+    Args:
+        output: All that a graph or `evaluate` returned, or the same parsed from JSON.
+
+    Raises:
+        UsageError: It is not such an output, or was edited.
+        StoreError: It is in a newer format than this release reads.
+    """
     graph = graph_of(output, "lats", "preact", "eval")
     try:
         view = evaluation_view(output) if graph == "eval" else run_view(output, "run", level=1)

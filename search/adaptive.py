@@ -17,7 +17,16 @@ from .tree import Tree
 
 @dataclass(frozen=True)
 class Adaptive(Strategy):
-    """Ask for up to `n` candidates, `parallel` at a time. Each is a fresh sample or a revision of a good draft."""
+    """A strategy that learns during the run whether to revise a good draft or to ask for a fresh one.
+
+    Revising is tried first, for about a fifth of `n` or five times if that is fewer. It goes on while it beats the best
+    score. When it stalls, fresh samples take over, unless they only repeat each other. With several proposers, those
+    that score well are asked more often.
+
+    Args:
+        n: The most candidates.
+        parallel: How many to ask for at once. More saves time and costs calls.
+    """
 
     n: MostCandidates = 16
     _: KW_ONLY

@@ -11,7 +11,13 @@ from .tree import Node, Tree, ranked
 
 @dataclass(frozen=True)
 class Beam(Strategy):
-    """Level by level: expand the best `beam_size` candidates, each into `branch_factor` more."""
+    """A strategy that works level by level, and expands the best few candidates of each level in parallel.
+
+    Args:
+        depth: The most levels of candidates.
+        branch_factor: How many children to ask for from each candidate that is expanded.
+        beam_size: How many of each level's candidates are expanded.
+    """
 
     depth: Depth = 2
     branch_factor: BranchFactor = 3

@@ -11,7 +11,13 @@ from .tree import Tree, merit
 
 @dataclass(frozen=True)
 class BestFirst(Strategy):
-    """Always expand the best-scored open node, wherever in the tree it is. The task itself is the first expansion."""
+    """A strategy that always expands the best candidate not yet expanded, wherever in the tree it is.
+
+    Args:
+        depth: The most levels of candidates.
+        branch_factor: How many children to ask for from each candidate that is expanded.
+        expansions: The most expansions. Asking for the first candidates counts as one.
+    """
 
     depth: Depth = 5
     branch_factor: BranchFactor = 3

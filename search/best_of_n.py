@@ -11,7 +11,12 @@ from .tree import Tree
 
 @dataclass(frozen=True)
 class BestOfN(Strategy):
-    """Sample `n` answers that know nothing of each other. With an `env`, each is a path of up to `depth` steps."""
+    """A strategy that asks for independent answers and keeps the best. It is the baseline that a search should beat.
+
+    Args:
+        n: How many answers to ask for.
+        depth: With an `env`, the most steps in each answer.
+    """
 
     n: Annotated[int, Setting(ABOUT_N, 1, 10_000)] = 8
     _: KW_ONLY

@@ -13,11 +13,23 @@ from .tree import Node, Tree
 
 @dataclass(frozen=True)
 class MCTS(Strategy):
-    """Each rollout selects a leaf by UCT, expands its best child again and again until the path ends, and backs the
-    last score up the path.
+    """Monte Carlo tree search: a strategy that plays paths to their ends and learns from their final scores.
 
-    `parallel` rollouts are in flight at once. `consistency` is the weight, against the judge's score, of how often a
-    candidate was proposed among its siblings. With `reflect`, each rollout that scores under 10 leaves a lesson.
+    A rollout descends to a leaf, at each level by the highest UCT value: `value + exploration * sqrt(ln(parent's
+    visits) / visits)`. It then expands the best child again and again until the path ends. The last score, divided by
+    10, is averaged into the `value` of each node on the path, where a node's own score counts as its first visit. A
+    path of steps that meets a dead end counts as 0, unless it only repeats a state that was reached elsewhere. It then
+    counts as that state's score.
+
+    Args:
+        depth: The most levels of candidates.
+        branch_factor: How many children to ask for from each candidate that is expanded.
+        rollouts: The most paths to play.
+        exploration: How strongly a rollout is drawn to nodes that were seldom visited.
+        parallel: How many rollouts run at once.
+        consistency: From 0 to 1, the weight of a candidate's share of its parent's proposals, against its score. It
+            needs `proposals="sample"`.
+        reflect: Whether the model writes a lesson after each rollout that scores under 10.
     """
 
     depth: Depth = 5

@@ -18,25 +18,35 @@ Parallel = Annotated[int, Setting("mcts and adaptive: the rollouts or candidates
 
 @dataclass(frozen=True)
 class Move:
-    """What a strategy wants done next."""
+    """What a strategy wants done next.
+
+    Args:
+        expand: For each id to expand, how many children to ask for. The id None asks for fresh candidates. If this is
+            empty, the search ends.
+        stop: The `stop_reason` if the search ends.
+        memo: JSON data that the strategy is given at its next move.
+        changes: Fields to set on nodes, each with the node's id.
+        failed: The ids of the ends of paths that the model should write a lesson about.
+        sources: For an id in `expand`, which proposer writes each child. By default the proposers take turns.
+    """
 
     expand: Mapping[Any, int] = field(default_factory=dict)
-    """The ids to expand, each with the number of candidates to ask for. The id None asks for fresh ones."""
     stop: str = "exhausted"
-    """Why the search ends, if there is nothing to expand."""
     memo: Mapping[str, Any] = field(default_factory=dict)
-    """JSON data that the strategy is handed again at its next move."""
     changes: list[Node] = field(default_factory=list)
-    """Fields to set on nodes, each with the node's id."""
     failed: list[int] = field(default_factory=list)
-    """The ends of paths to write a lesson about."""
     sources: Mapping[Any, Sequence[int]] = field(default_factory=dict)
-    """For an id in `expand`, which proposer is to write each candidate. Without it the proposers take turns."""
 
 
 @dataclass(frozen=True)
 class Size:
-    """The most work that a search can come to."""
+    """The most work that a strategy can ask for, from which a run's worst case in calls is worked out.
+
+    Args:
+        expansions: The most times that it asks for candidates.
+        candidates: The most candidates in all.
+        lessons: The most lessons that it has the model write.
+    """
 
     expansions: int
     candidates: int
@@ -45,9 +55,10 @@ class Size:
 
 @dataclass(frozen=True)
 class Strategy(ABC):
-    """Decides which candidates to build on. Subclass it as a frozen dataclass, whose fields are its settings.
+    """Decides which candidates a search builds on. See docs/reference/search.md for an example.
 
-    It holds no state and makes no calls, so budgets, resuming and events all come with the graph.
+    To make your own, subclass it as a frozen dataclass whose fields are its settings, and write `width`, `move` and
+    `size`. Keep no state and make no calls in it. The graph takes care of budgets, resuming and events.
     """
 
     name: ClassVar[str]

@@ -16,19 +16,27 @@ def merit(node: Node) -> tuple[bool, float, int]:
 
 
 def ranked(nodes: Iterable[Node]) -> list[Node]:
-    """The nodes, best first."""
+    """Sort candidates with the best score first. Those that were cut off come last, and a tie goes to the earlier.
+
+    Args:
+        nodes: Any nodes of one tree.
+    """
     return sorted(nodes, key=merit)
 
 
 @dataclass(frozen=True)
 class Tree:
-    """A tree in which each node is a whole answer. The task is its root, and has the id None."""
+    """The candidates so far, as a strategy is shown them. The task is the root, and has the id None.
+
+    Args:
+        nodes: Every candidate, each at the index of its id.
+        depth: The depth limit.
+        proposers: How many proposers the search has. A node's `source` says which of them wrote it.
+    """
 
     nodes: Sequence[Node]
     depth: int
-    """The depth limit."""
     proposers: int = 1
-    """How many proposers the search has. A node's `source` says which of them wrote it."""
 
     drafts: ClassVar[bool] = True
     """Whether each node is a whole answer, or else one step on a path."""

@@ -15,10 +15,13 @@ from .tree import Node, Tree
 
 @dataclass(frozen=True)
 class Vote(Strategy):
-    """Sample up to `n` answers, until one has `lead` more votes than any other. No judge is asked.
+    """A strategy that asks for independent answers until enough of them agree. It needs no judge.
 
-    `key` says which answers count as the same, and returns None for one that casts no vote. By default it is the final
-    answer that a reply states.
+    Args:
+        n: The most answers to ask for.
+        lead: The vote ends when one answer has this many more votes than any other.
+        key: A function from an `Attempt` to the value that it votes for, or to None for no vote. By default a reply
+            votes for the final answer that it states.
     """
 
     n: MostCandidates = 40

@@ -152,7 +152,14 @@ def is_url(place: object) -> bool:
 
 
 def open_store(place: str | os.PathLike[str]) -> Store:
-    """A checkpointer on a SQLite file or a Postgres URL, for sync and async runs alike. `with` closes it."""
+    """Open a checkpointer for sync and async runs, which locks each thread while a run works on it.
+
+    Args:
+        place: The path of a SQLite file, or a postgresql:// URL. The file and the tables are created if need be.
+
+    Returns:
+        The checkpointer, which also has `threads()`. Close it with `with`, `async with` or `close()`.
+    """
     if not is_url(place):
         from .sqlite import SqliteStore
 

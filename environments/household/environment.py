@@ -86,7 +86,12 @@ _ask = functools.lru_cache(maxsize=2048)(_engines.ask)
 
 
 class Household(Environment):
-    """One ALFWorld game, from its `game.tw-pddl` file. The engine runs expressions in that file: trust its source."""
+    """One ALFWorld text game, with the tool `play(command)`. It needs the `alfworld` extra, and `task` is its goal.
+
+    Args:
+        game_file: The path of a `game.tw-pddl` file. The engine runs expressions in it, so use only files that you
+            trust.
+    """
 
     tools = (ToolSpec.taking("play", "command", "Do one of the admissible commands, written exactly as listed."),)
     can_branch = True

@@ -60,10 +60,21 @@ atexit.register(_waiting.close)
 
 
 class Shell(Environment):
-    """Bash inside bubblewrap, with no network, none of the host's variables, and files that are thrown away.
+    """The tool `bash(command)` in a sandbox, with no network and none of your variables. Its files are thrown away.
 
-    `folder` is shown read-only at /data. `root` is an unpacked Linux system whose programs replace the host's.
-    `timeout` is in seconds a command, `memory` and `disk` in megabytes, and `output` in bytes shown a command.
+    It needs Linux with bubblewrap. See docs/reference/sandbox.md.
+
+    Args:
+        folder: A folder to mount read-only at /data. Everything in it can reach the model.
+        root: An unpacked Linux system whose programs replace the host's.
+        timeout: The seconds for one command.
+        memory: The megabytes of memory, for each process and for all together.
+        disk: The megabytes of files that can be written.
+        processes: The most processes and threads.
+        output: How many bytes of one command's output are shown.
+
+    Raises:
+        UsageError: The sandbox cannot start on this machine.
     """
 
     tools = (

@@ -19,11 +19,16 @@ from .tool import Tool, ToolLike
 
 
 class Tools(JobEnvironment):
-    """Tools with what is known about them. A plain list of tools stands for `Tools(list)`.
+    """Your tools, with options. A plain list of tools stands for `Tools(list)`.
 
-    `side_effects=False` declares that none of them changes anything, which lets a search branch over them.
-    `safe_to_repeat` names those that may be run again after a crash. `timeout` is in seconds, for each use.
-    A result is clipped to `max_chars`: by default 100,000 with native tool calls, and otherwise 8,000.
+    Args:
+        tools: LangChain tools and plain functions.
+        side_effects: False declares that no tool changes anything, which lets a search try them all.
+        safe_to_repeat: The names of tools that may be run again if a crash hid their result.
+        timeout: The seconds for each use, or None for no limit. A sync tool cannot be cancelled, and goes on in the
+            background.
+        max_chars: The length at which a result is clipped. By default it is 100,000 with native tool calls, and
+            otherwise 8,000.
     """
 
     def __init__(

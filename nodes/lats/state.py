@@ -32,7 +32,18 @@ class LatsResult(Result):
 
 
 class LatsOutput(LatsResult):
-    """What a search returns. docs/reference/input-and-output.md describes the keys."""
+    """What a search returns. docs/reference/input-and-output.md lists every key.
+
+    Attributes:
+        answer: The best answer, or None if there is none.
+        score: Its score from 0 to 10, or None if nothing judged it.
+        stop_reason: Why the run ended, such as "solved", "depth" or "budget".
+        usage: The calls, tokens and cost that the run spent.
+        warnings: One line for each thing that you should know about the run.
+        structured_response: With a `response_format`, the answer as an object.
+        tree: Every candidate.
+        best: The id of the answer's node in `tree`.
+    """
 
     __interrupt__: NotRequired[list[Interrupt]]
 

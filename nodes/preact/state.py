@@ -28,7 +28,18 @@ class PreactResult(Result):
 
 
 class PreactOutput(PreactResult):
-    """What an agent returns. docs/reference/input-and-output.md describes the keys."""
+    """What an agent returns. docs/reference/input-and-output.md lists every key.
+
+    Attributes:
+        answer: The agent's answer, or None if it gave none.
+        score: Ten times the environment's reward, or None if there was none.
+        stop_reason: Why the run ended, such as "finished", "stuck" or "budget".
+        usage: The calls, tokens and cost that the run spent.
+        warnings: One line for each thing that you should know about the run.
+        structured_response: With a `response_format`, the answer as an object.
+        steps: Every action, with its predictions and its result.
+        messages: With chat input, the conversation, including the tool calls and their results.
+    """
 
     __interrupt__: NotRequired[list[Interrupt]]
 

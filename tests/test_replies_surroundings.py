@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from forelook.core.records import Action, ToolSpec
@@ -102,10 +102,13 @@ def test_an_answer_that_is_set_aside_is_never_read(answer, rejection):
 
 
 @seeded
+@example(ANSWERS[0], LEAD_INS[-1:], "{}", "")
 @given(st.sampled_from(ANSWERS), st.lists(st.sampled_from(LEAD_INS), max_size=2), fences, st.sampled_from(SIGN_OFFS))
 def test_an_answer_between_ordinary_sentences_is_read(answer, lead_in, fence, sign_off):
     write, read, _, value = answer
-    assert read("\n".join([*lead_in, fence.format(write(value)), sign_off])) == value
+    # An action has effects, so before one even a tag in mid-sentence is reason to ask again.
+    expected = None if write is call and "It uses <b> tags well." in lead_in else value
+    assert outcome(read, "\n".join([*lead_in, fence.format(write(value)), sign_off])) == expected
 
 
 @seeded

@@ -75,7 +75,8 @@ def is_refusal_text(text: str) -> bool:
 def unwrapped(before: str, after: str) -> tuple[str, str]:
     """The text on each side of an answer, without the fence or the familiar tags that enclose the answer."""
     before, after = _WRAPPERS.sub("", before), _WRAPPERS.sub("", after)
-    before = re.sub(r"(?i)`(?:`` ?(?:json\w?|python|js|javascript|text)?\s*+)?\Z", "", before)
+    if not (before.rstrip().endswith("\n```") and before.count("```") % 2 == 0):  # That one closes an earlier block.
+        before = re.sub(r"(?i)`(?:`` ?(?:json\w?|python|js|javascript|text)?\s*+)?\Z", "", before)
     return before, re.sub(r"\A(?:\s*+```++|`)", "", after)
 
 

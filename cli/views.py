@@ -109,7 +109,7 @@ def observation_line(observation: str) -> Text:
 
 def comparison_line(step: Mapping[str, Any]) -> Text:
     verdict = ("surprise   ", "yellow") if step["surprise"] else (f"came true  ({step['matched']}) ", "green")
-    why = step["reflection"] or ("No prediction named this kind of outcome." if step.get("foreseen") is False else "")
+    why = step["reflection"] or ("This is not what was predicted." if step.get("foreseen") is False else "")
     return styled("   ", verdict, (one_line(why, 200), "dim"))
 
 

@@ -40,10 +40,11 @@ def heading(
 ) -> Html:
     task = output["forelook"]["task"]
     long = len(task) > _TITLE_CHARS or "\n" in task.strip()
+    title = task.partition("\n```")[0].strip() or task  # A block of code cannot be read on one line.
     return tag(
         "header",
         tag("p.eyebrow", level == 1 and tag("b", "Forelook"), tag("span", kind), status),
-        tag(f"h{level}.task", one_line(task, _TITLE_CHARS) or "No task yet", dir="auto"),
+        tag(f"h{level}.task", one_line(title, _TITLE_CHARS) or "No task yet", dir="auto"),
         long and tag("details.more", tag("summary", "The task as given"), set_text(task, coloured=False)),
         facts([*figures, *_spent(output["usage"])], "figures"),
     )

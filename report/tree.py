@@ -95,7 +95,8 @@ def _depth_first(tree: Tree) -> Iterator[Node]:
 def _face(node: Node, role: _Role, words: Excerpt, by: str | None) -> Html:
     score = figure(node["score"])
     if node.get("ballot") is not None:
-        score, words = f"×{node.get('copies', 1)}", Excerpt(f"Votes for {one_line(str(node['ballot']), 100)}", False)
+        score = f"×{node.get('copies', 1)}"
+        words = Excerpt(f"Votes for {one_line(str(node['ballot']), 40)} · {words.text}", False)
     elif node["score"] is None and node["status"] == "solved":
         score = "✓"
     return tag(

@@ -32,7 +32,6 @@ def search_view(output: Mapping[str, Any], name: str, level: int) -> Html:
         ("Strategy", None if strategy in _KINDS else strategy),
         ("Candidates", f"{len(nodes):,}" if searched else None),
         ("Depth", depth if depth > 1 else None),
-        ("Proposer", names[0] if len(names) == 1 else None),
     ]
     title = "Answer" if ended else "Best so far"
     answer = output["answer"] if ended or best is None else tree.answer(best)

@@ -16,8 +16,9 @@ async def start(search: Search, state: LatsState, run: Run) -> Update:
         "drafts": settings["drafts"],
         "strategy": settings["strategy"],
         "depth": search.strategy(settings).depth_limit(settings["drafts"]),
-        "proposers": [storable(proposer.name) for proposer in search.proposers],
     }
+    if len(search.proposers) > 1:
+        update["forelook"]["proposers"] = [storable(proposer.name) for proposer in search.proposers]
     for name in (run.overrides.keys() & search.declarations.keys()) - settings.keys():
         run.warn(f"{name} was ignored: it is not a setting of the strategy {settings['strategy']}.")
     update |= {name: None for name in ("tally", "written_tests") if name in state}

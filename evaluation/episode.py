@@ -9,7 +9,7 @@ from langchain_core.runnables import RunnableConfig
 from ..core.errors import UsageError
 from ..core.records import Action, Attempt
 from ..core.text import clip
-from ..environments.stepping import reset
+from ..environments.stepping import models_of, reset
 from ..models.replies import is_refusal_text
 from ..nodes.lats.search import Search
 from ..nodes.preact.agent import Agent
@@ -67,6 +67,11 @@ def _ending(graph: Graph[Any, Any], state: Any) -> tuple[Attempt, list[int]]:
     return replace(algorithm.attempt(state, tree, end), text=answer), [node["id"] for node in tree.path(end)]
 
 
+def _expected(case: Case) -> str | None:
+    """None for a secret that a host keeps, as in a puzzle, and for a reference that takes seconds to work out."""
+    return None if models_of(case.env) else clip(vars(case).get("reference") or "", 2000) or None
+
+
 def row_of(case: Case, arm: Arm, tally: Tally, facts: Record) -> Record:
     thread, output = arm.thread(case), facts.get("output") or {}
     actions = [step["action"] for step in output.get("steps") or output.get("tree", ()) if step.get("action")]
@@ -88,8 +93,7 @@ def row_of(case: Case, arm: Arm, tally: Tally, facts: Record) -> Record:
         },
         "usage": tally.usage_of[thread],
         "task": clip(case.task, 2000),
-        # Read from `vars`, which leaves out a reference that takes seconds to work out.
-        "expected": clip(vars(case).get("reference") or "", 2000) or None,
+        "expected": _expected(case),
         "path": [],
         "output": None,
         **facts,

@@ -1,6 +1,8 @@
 import os
 import signal
 import sys
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,9 @@ os.environ.update(
     NO_GCE_CHECK="true",
     OLLAMA_HOST="127.0.0.1:9",
 )
+with suppress(PackageNotFoundError):
+    if int(version("langchain-google-genai").partition(".")[0]) < 4:
+        raise SystemExit('This langchain-google-genai may ignore a loopback address. Run: pip install -e ".[test]"')
 # A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)

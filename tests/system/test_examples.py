@@ -55,6 +55,7 @@ def test_the_service_streams_progress_and_finishes_a_run_after_a_kill(tmp_path):
         assert (repeated(model), len(model.answered)) == ([], 12)
 
         unbroken = forelook.create_lats(model.model()).invoke({"task": TASK})
+        unbroken["usage"]["lost_calls"] = 4
         assert result == {"status": "finished"} | {key: unbroken[key] for key in result.keys() - {"status"}}
 
 

@@ -84,7 +84,7 @@ def test_both_graphs_load_with_no_key_and_have_the_designed_edges(unconfigured):
 @both
 def test_input_and_settings_are_forms_with_descriptions_and_bounds(unconfigured, graph):
     given, settings = unconfigured[graph]["input_schema"], unconfigured[graph]["context_schema"]
-    assert given["properties"].keys() == {"task", "messages"}
+    assert given["properties"].keys() == {"task", "messages", "lessons"}
     assert given["properties"]["task"]["description"]
     assert {"max_calls", "depth" if graph == "lats" else "max_steps"} <= settings["properties"].keys()
     assert not given.get("required") and not settings.get("required")
@@ -122,6 +122,10 @@ def test_a_bad_setting_is_named_and_costs_nothing(client, model, thread):
     assert model.answered == []
 
 
+def without_tool_use(messages):
+    return [message for message in messages if message["type"] != "tool" and not message.get("tool_calls")]
+
+
 @both
 def test_chat_gets_each_answer_as_a_message_and_no_raw_json(client, model, thread, graph):
     expected = []
@@ -130,11 +134,12 @@ def test_chat_gets_each_answer_as_a_message_and_no_raw_json(client, model, threa
         said = {"messages": [{"role": "user", "content": question}]}
         parts = list(client.runs.stream(thread, graph, input=said, stream_mode=["messages-tuple", "values"]))
         answer = [part.data for part in parts if part.event == "values"][-1]["answer"]
-        assert [part.data[0]["content"] for part in parts if part.event == "messages"] == [answer]
+        streamed = [part.data[0] for part in parts if part.event == "messages"]
+        assert [message["content"] for message in without_tool_use(streamed)] == [answer]
         assert model.answered and all(question in prompt_of(request) for request in model.answered)
         expected += [("human", question), ("ai", answer)]
     messages = client.threads.get_state(thread)["values"]["messages"]
-    assert [(message["type"], message["content"]) for message in messages] == expected
+    assert [(message["type"], message["content"]) for message in without_tool_use(messages)] == expected
 
 
 def test_a_reviewed_search_pauses_and_takes_a_person_s_edits(client, model, thread):

@@ -8,6 +8,8 @@ from enum import Enum, auto
 
 from langchain_core import exceptions as standard
 
+from ..runtime.failures import class_names
+
 _TOO_LONG = re.compile(
     r"context[ _](?:length|size|window|limit)|prompt is too long|input is too long|maximum model length"
     r"|input token count|too many input tokens"
@@ -86,13 +88,6 @@ def wording(error: BaseException) -> str:
     return f"{str(error)[:4000]} {str(getattr(error, 'body', ''))[:4000]}"
 
 
-def _with_causes(error: BaseException) -> list[BaseException]:
-    causes = [error]
-    while (cause := causes[-1].__cause__ or causes[-1].__context__) and len(causes) < 8:
-        causes.append(cause)
-    return causes
-
-
 def _refusal(error: BaseException | None) -> tuple[int | None, Mapping[str, str]]:
     """The status and headers of the HTTP error behind an exception, which LangChain may have wrapped in its own."""
     for _ in range(8):
@@ -136,7 +131,7 @@ def classify(error: BaseException) -> Fault:
 
 
 def _without_status(error: BaseException, message: str) -> Fault:
-    names = " ".join(kind.__name__ for cause in _with_causes(error) for kind in type(cause).__mro__)
+    names = class_names(error)
     for pattern, fault in _BY_NAME:
         if pattern.search(names):
             return fault

@@ -12,13 +12,22 @@ def may_be_billed(error: BaseException) -> bool:
     """A request that a server refused, or that never reached one, is free. One that was cut short may not be."""
     if not isinstance(error, Exception):
         return True
-    causes: list[BaseException] = [error]
+    if status := next(filter(None, map(_status, _with_causes(error))), None):
+        return status < 400 or status in _GAVE_UP_WAITING
+    names = class_names(error)
+    return bool(_CUT_SHORT.search(names)) and not _NEVER_SENT.search(names)
+
+
+def class_names(error: BaseException) -> str:
+    """Those of an error and of its causes, base classes included. Clients share no base class to tell them by."""
+    return " ".join(kind.__name__ for cause in _with_causes(error) for kind in type(cause).__mro__)
+
+
+def _with_causes(error: BaseException) -> list[BaseException]:
+    causes = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and len(causes) < 8:
         causes.append(cause)
-    if status := next(filter(None, map(_status, causes)), None):
-        return status < 400 or status in _GAVE_UP_WAITING
-    names = " ".join(kind.__name__ for cause in causes for kind in type(cause).__mro__)
-    return bool(_CUT_SHORT.search(names)) and not _NEVER_SENT.search(names)
+    return causes
 
 
 def _status(error: BaseException) -> int | None:

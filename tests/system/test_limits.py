@@ -52,6 +52,7 @@ def test_a_response_of_gigabytes_is_abandoned(tmp_path, flood):
     output = json.loads(capped(tmp_path, "t", "--base-url", flood, "--json").stdout)
     assert (output["answer"], output["usage"]["calls"]) == (None, 3)
     assert any("larger than the limit" in warning for warning in output["warnings"])
+    assert output["usage"]["output_tokens"] > 3 * 10**7, "each abandoned reply is billed for what was read of it"
 
 
 @both_ways

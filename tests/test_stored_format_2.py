@@ -4,6 +4,7 @@ Both runs in runs.sql had a scripted server. The search was stopped by a refused
 the agent was paused by one of two parallel calls.
 """
 
+import itertools
 import json
 import sqlite3
 from contextlib import closing
@@ -13,7 +14,8 @@ import pytest
 from langchain.tools import tool
 from langgraph.types import Command, interrupt
 
-from forelook import BestOfN, create_lats, create_preact, open_store, render_report
+from forelook import Adaptive, BestOfN, Verdict, Vote, create_lats, create_preact, open_store, render_report
+from forelook.testing import FunctionModel
 from support.command import forelook
 from support.graphs import both_ways, events, holds, invoke, on
 from support.metered import Provider
@@ -21,6 +23,7 @@ from support.server import results_in, tool_calls
 
 FIXTURES = Path(__file__).parent / "fixtures" / "runs_v2"
 TEA = {"type": "object", "properties": {"tea": {"type": "string"}}, "required": ["tea"]}
+STRATEGIES = {"adaptive": Adaptive(7), "vote": Vote(7)}
 PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,VEVB"}}
 
 
@@ -43,11 +46,23 @@ def agent(server, ran, **options):
     return create_preact(server.chat(), [photograph, confirm], **options)
 
 
+def counting(name, first, **options):
+    """Two proposers count upwards between them, so no vote is settled and the newest candidate scores best."""
+    numbers = itertools.count(first)
+    proposers = [FunctionModel(lambda prompt: f"The answer is {next(numbers)}") for _ in range(2)]
+    check = {"verify": lambda a: Verdict(int(a.text[-1]), "Go higher.")} if name == "adaptive" else {}
+    return create_lats(proposers, strategy=STRATEGIES[name], concurrency=1, **check, **options)
+
+
+def restored(fixture, folder):
+    with closing(sqlite3.connect(folder / "old.db")) as connection:
+        connection.executescript((FIXTURES / fixture).read_text(encoding="utf-8"))
+    return folder / "old.db"
+
+
 @pytest.fixture
 def old_store(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
-        connection.executescript((FIXTURES / "runs.sql").read_text(encoding="utf-8"))
-    return tmp_path / "old.db"
+    return restored("runs.sql", tmp_path)
 
 
 @pytest.mark.parametrize("name", ["lats", "preact"])
@@ -97,8 +112,7 @@ def test_events_keep_their_names_and_fields(server, name):
 
 def test_a_stored_lost_call_still_counts_at_its_reservation(tmp_path, server):
     """The run had one reply, a 429, a dropped request whose reply limit was 1,000 tokens, and a refused key."""
-    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
-        connection.executescript((FIXTURES / "lost_calls.sql").read_text(encoding="utf-8"))
+    restored("lost_calls.sql", tmp_path)
     usage = forelook("show", "capped", "--store", tmp_path / "old.db", "--json").json["usage"]
     assert (usage["calls"], usage["lost_calls"], usage["cost"]) == (1, 1, 0.00102)
     server.respond = provider = Provider(draft_tokens=9000)
@@ -106,3 +120,17 @@ def test_a_stored_lost_call_still_counts_at_its_reservation(tmp_path, server):
         graph = create_lats(server.chat(), lambda attempt: 5, strategy=BestOfN(40), checkpointer=store)
         assert graph.invoke(None, on("capped"))["stop_reason"] == "budget"
     assert 1500 < provider.tokens < 2000 - usage["output_tokens"]
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_a_strategy_goes_on_from_what_it_had_remembered(tmp_path, name):
+    """A budget of four calls stopped both runs, with the answers 0 to 3."""
+    with open_store(restored("strategies.sql", tmp_path)) as store:
+        output = counting(name, 4, checkpointer=store).invoke(None, on(name), context={"max_calls": 100})
+    assert [node["text"][-1] for node in output["tree"]] == list("0123456")
+    assert (output["usage"]["calls"], output["stop_reason"]) == (7, "max_steps")
+    assert [node["source"] for node in output["tree"][:2]] == [0, 1]
+    if name == "vote":
+        assert output["tally"] == dict.fromkeys("0123456", 1)
+    else:
+        assert (output["score"], output["tree"][0]["check"]) == (6, {"score": 0, "reason": "Go higher."})

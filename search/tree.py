@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from operator import itemgetter
+from typing import ClassVar
 
 from ..core.candidate import Node as Node
 
@@ -72,19 +73,16 @@ class Tree:
         """Whether a node may be expanded, and has not been yet."""
         return not node.get("expanded") and self.viable(node)
 
-    def best(self, worth: Callable[[Node], float | None] = lambda node: node["score"]) -> Node | None:
+    def best(self, worth: Callable[[Node], float | None] = itemgetter("score")) -> Node | None:
         """The node that should be the answer. Of equals, it is the one that was proposed most often, and then first."""
+        eligible = [node for node in self.nodes if node["status"] not in ("dropped", "vetoed")]
+        rivals = self._most_complete([node for node in eligible if node["status"] == "solved"] or eligible)
+        top = max((value for value in map(worth, rivals) if value is not None), default=None)
+        tied = [node for node in rivals if worth(node) == top]
+        return max(tied, key=lambda node: node.get("copies", 1), default=None)
 
-        def order(node: Node) -> tuple[Any, ...]:
-            value = worth(node)
-            by_value = 1.0 if value is None else -value
-            return node["status"] != "solved", self._incomplete(node), by_value, -node.get("copies", 1), node["id"]
-
-        eligible = (node for node in self.nodes if node["status"] not in ("dropped", "vetoed"))
-        return min(eligible, key=order, default=None)
-
-    def _incomplete(self, node: Node) -> int:
-        return "cut" in node
+    def _most_complete(self, nodes: list[Node]) -> list[Node]:
+        return [node for node in nodes if "cut" not in node] or nodes
 
     def answer(self, node: Node) -> str:
         return node["text"]
@@ -107,8 +105,8 @@ class PathTree(Tree):
         reached_sooner = first and first["status"] != "dropped" and first["depth"] <= node["depth"]
         return node["status"] != "vetoed" and not reached_sooner and super().viable(node)
 
-    def _incomplete(self, node: Node) -> int:
-        return 0 if node.get("done") else 1 if self.finished(node) else 2
+    def _most_complete(self, nodes: list[Node]) -> list[Node]:
+        return [node for node in nodes if node.get("done")] or list(filter(self.finished, nodes)) or nodes
 
     def answer(self, node: Node) -> str:
         return node.get("answer", "\n".join(step["text"] for step in self.path(node["id"])))

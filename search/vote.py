@@ -1,8 +1,8 @@
 """Self-consistency that stops early: sample until one answer is clearly ahead."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from operator import itemgetter
 from typing import Annotated, Any
 
 from ..core.errors import UsageError
@@ -58,11 +58,10 @@ class Vote(Strategy):
         return Size(self.n, self.n)
 
     def pick(self, tree: Tree) -> Node | None:
-        best, votes = tree.best(), tally(tree.nodes)
-        if not votes or (best and best["status"] == "solved"):
-            return best
-        winners = [node for node in _voters(tree.nodes) if node["ballot"] == next(iter(votes))]
-        return max(winners, key=lambda node: node["copies"])
+        winner = next(iter(tally(tree.nodes)), None)
+        if winner is None or any(node["status"] == "solved" for node in tree.nodes):
+            return tree.best()
+        return max((node for node in _voters(tree.nodes) if node["ballot"] == winner), key=itemgetter("copies"))
 
     def doubts(self, tree: Tree) -> list[str]:
         votes = tally(tree.nodes)
@@ -79,10 +78,10 @@ class Vote(Strategy):
 
 def tally(nodes: Iterable[Node]) -> dict[str, int]:
     """The votes for each answer, most first. Of two that tie, the one that was given first comes first."""
-    votes: Counter[str] = Counter()
+    votes: dict[Any, int] = {}
     for node in _voters(nodes):
-        votes[str(node["ballot"])] += node["copies"]
-    return dict(votes.most_common())
+        votes[node["ballot"]] = votes.get(node["ballot"], 0) + node["copies"]
+    return dict(sorted(votes.items(), key=itemgetter(1), reverse=True))
 
 
 def _voters(nodes: Iterable[Node]) -> list[Node]:

@@ -110,6 +110,9 @@ def _without_repeats(
     proposed: list[Node], siblings: list[Node], threshold: float | None
 ) -> tuple[list[Node], list[Node]]:
     """The earlier siblings that were proposed again, and the candidates that are new. Both count their `copies`."""
+    if threshold is None:  # There may be thousands of siblings, and only those with the same words can be twins.
+        texts = {node["text"].strip() for node in proposed}
+        siblings = [node for node in siblings if node["text"].strip() in texts]
     earlier = [Node(**node) for node in siblings]
     known = {(sameness(node["text"]), "cut" in node): node for node in earlier}
     new = []

@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from langchain_core import exceptions as standard
 
-from ..runtime.failures import class_names
+from ..runtime.failures import class_names, response_of
 
 _TOO_LONG = re.compile(
     r"context[ _](?:length|size|window|limit)|prompt is too long|input is too long|maximum model length"
@@ -91,18 +91,9 @@ def wording(error: BaseException) -> str:
 def _refusal(error: BaseException | None) -> tuple[int | None, Mapping[str, str]]:
     """The status and headers of the HTTP error behind an exception, which LangChain may have wrapped in its own."""
     for _ in range(8):
-        response = getattr(error, "response", None)
-        if isinstance(response, Mapping):  # botocore's
-            about = response.get("ResponseMetadata", {})
-            status, headers = about.get("HTTPStatusCode"), about.get("HTTPHeaders")
-        else:
-            known = getattr(error, "status_code", None), getattr(response, "status_code", None)
-            status, headers = (
-                next(filter(None, known), getattr(error, "code", None)),
-                getattr(response, "headers", None),
-            )
-        if isinstance(status, int) and 400 <= status < 600:
-            return status, headers or {}
+        status, headers = response_of(error)
+        if status and status >= 400:
+            return status, headers
         error = error and error.__cause__
     return None, {}
 

@@ -6,11 +6,10 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
+from ..runtime.bills import LIMIT_NAMES
 from .faults import Fault, classify, wording
 from .routes import Route
 
-_NAMES = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens", "max_completion_tokens", "maxTokens")
-"""What LangChain's clients call the limit. Each turns its own field into what its provider takes."""
 _GROUPS = {
     "options": "num_predict",
     "generation_config": "max_output_tokens",
@@ -63,7 +62,7 @@ def remember(route: Route, habits: Habits) -> None:
 def limit_field(route: Route) -> str | None:
     """None for a Runnable that cannot be given a limit."""
     fields = type(route.chat).model_fields if isinstance(route.chat, BaseChatModel) else ()
-    return next((name for name in _NAMES if name in fields), None)
+    return next((name for name in LIMIT_NAMES if name in fields), None)
 
 
 def own_limit(route: Route, options: dict[str, Any]) -> int | None:
@@ -71,7 +70,7 @@ def own_limit(route: Route, options: dict[str, Any]) -> int | None:
     fields = vars(route.chat) if isinstance(route.chat, BaseChatModel) else {}
     groups = (options[name] for name in ("extra_body", *_GROUPS) if isinstance(options.get(name), dict))
     places = *groups, options, fields.get("model_kwargs") or {}, fields
-    given = (place.get(name) for place in places for name in _NAMES)
+    given = (place.get(name) for place in places for name in LIMIT_NAMES)
     return next((limit for limit in given if isinstance(limit, int) and limit > 0), None)
 
 
@@ -82,7 +81,7 @@ def adjusted(
     changes: dict[str, Any] = {} if temperature is None else {"temperature": temperature}
     replaced, body = [*changes], {}
     if limit and habits and (field := limit_field(route)):
-        changes[field], replaced = limit, [*replaced, *_NAMES]
+        changes[field], replaced = limit, [*replaced, *LIMIT_NAMES]
         if (options.get("n") or getattr(route.chat, "n", None) or 1) != 1:  # Each reply would have the whole limit.
             changes["n"], replaced = 1, [*replaced, "n"]
         if route.speaks_openai and not route.chat._use_responses_api(options):

@@ -9,6 +9,9 @@ from langchain_core.messages import AIMessage, BaseMessage
 from ..core.budget import Bill
 from ..core.prices import ModelId, listed_cost
 
+LIMIT_NAMES = "max_tokens", "max_output_tokens", "num_predict", "max_new_tokens", "max_completion_tokens", "maxTokens"
+"""What LangChain's clients call the limit on a reply. Each turns its own field into what its provider takes."""
+
 _REQUEST_TOKENS = 128
 """For what a server's chat template adds to a request, such as a system prompt of its own."""
 _TOOLS_TOKENS = 512

@@ -1,6 +1,7 @@
 """Whether a request that failed may still appear on the provider's bill."""
 
 import re
+from collections.abc import Mapping
 
 _GAVE_UP_WAITING = (504, 524)
 """A gateway's timeouts. The model behind it may have finished."""
@@ -12,7 +13,7 @@ def may_be_billed(error: BaseException) -> bool:
     """A request that a server refused, or that never reached one, is free. One that was cut short may not be."""
     if not isinstance(error, Exception):
         return True
-    if status := next(filter(None, map(_status, _with_causes(error))), None):
+    if status := next(filter(None, (response_of(cause)[0] for cause in _with_causes(error))), None):
         return status < 400 or status in _GAVE_UP_WAITING
     names = class_names(error)
     return bool(_CUT_SHORT.search(names)) and not _NEVER_SENT.search(names)
@@ -30,9 +31,13 @@ def _with_causes(error: BaseException) -> list[BaseException]:
     return causes
 
 
-def _status(error: BaseException) -> int | None:
-    """Each client keeps it somewhere else."""
+def response_of(error: BaseException | None) -> tuple[int | None, Mapping[str, str]]:
+    """The status and the headers of the HTTP response that an error carries. Each client keeps them somewhere else."""
     response = getattr(error, "response", None)
-    in_body = response.get("ResponseMetadata", {}).get("HTTPStatusCode") if isinstance(response, dict) else None
-    places = getattr(error, "status_code", None), getattr(response, "status_code", None), getattr(error, "code", None)
-    return next((status for status in (*places, in_body) if isinstance(status, int) and 200 <= status < 600), None)
+    if isinstance(response, Mapping):  # botocore's
+        about = response.get("ResponseMetadata", {})
+        own, headers = about.get("HTTPStatusCode"), about.get("HTTPHeaders")
+    else:
+        own, headers = getattr(response, "status_code", None), getattr(response, "headers", None)
+    places = getattr(error, "status_code", None), own, getattr(error, "code", None)
+    return next((status for status in places if isinstance(status, int) and 200 <= status < 600), None), headers or {}

@@ -15,14 +15,12 @@ from ..core.errors import UsageError
 from ..core.prices import ModelId
 from ..core.reservations import Quote, Reservation
 from . import waiting
-from .bills import bill_for, prompt_bound
+from .bills import LIMIT_NAMES, bill_for, prompt_bound
 from .failures import may_be_billed
 from .jobs import Allowance, BudgetSpent
 
 RELAY = "forelook"
 """The `_llm_type` of a chat model that only passes another's reply on, and so makes no call of its own."""
-
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 
 
 class CallRefused(BaseException):
@@ -74,7 +72,7 @@ class InnerCalls(BaseCallbackHandler):
 
 
 def _reply_limit(options: Mapping[str, Any], facts: Mapping[str, Any]) -> int | None:
-    given = (*(options.get(name) for name in _LIMITS), facts.get("ls_max_tokens"))
+    given = (*(options.get(name) for name in LIMIT_NAMES), facts.get("ls_max_tokens"))
     return next((limit for limit in given if isinstance(limit, int) and limit > 0), None)
 
 

@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -59,5 +60,5 @@ def passes(row: dict[str, Any], reply: str) -> bool:
     proof = secrets.token_hex(8)
     program = f"{code}\n\n{row['test']}\ncheck({row['entry_point']})\nprint('{proof}')"
     command = f"echo {base64.b64encode(program.encode()).decode()} | base64 -d > t.py; python3 t.py 2>&1 | tail -n 1"
-    shell = Shell(timeout=20)
-    return proof in shell.step(shell.reset("").snapshot, Action("bash", {"command": command})).observation
+    with closing(Shell(timeout=20)) as shell:
+        return proof in shell.step(shell.reset("").snapshot, Action("bash", {"command": command})).observation

@@ -16,6 +16,8 @@ from .splits import split_of
 
 CALLS = 6
 _TIMEOUT = 10
+_BRIEFLY = "End your reply with the code. Put no explanation or examples after it."
+"""Words after the code cannot make it right, and are about half of what a small model writes."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class PromptExamples(CodeCheck):
 
 def part(data: Path, split: str, tests: str) -> Part:
     """With the prompts' examples as tests, a task that has none that can be read is left out."""
-    tasks, rows = humaneval(data), rows_of(data / "humaneval" / "HumanEval.jsonl")
+    tasks = [replace(task, text=f"{task.text}\n\n{_BRIEFLY}") for task in humaneval(data)]
+    rows = rows_of(data / "humaneval" / "HumanEval.jsonl")
     prompts = {task.text: (row["prompt"], row["entry_point"]) for task, row in zip(tasks, rows, strict=True)}
     chosen = [task for task in split_of(tasks, split) if tests == "written" or example_tests(*prompts[task.text])]
     verify = python_tests(timeout=_TIMEOUT) if tests == "written" else PromptExamples(prompts)

@@ -22,7 +22,8 @@ def questions(split: str) -> list[dict[str, str]]:
 
 def part(data: Path, split: str) -> Part:
     path = (data / "chinook" / "chinook.db").absolute()
-    database, cases = Database(path), []
+    # Sample values would give away the spellings that the recovery questions turn on.
+    database, cases = Database(path, samples=False), []
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
         for number, question in enumerate(questions(split)):
             ((expected,),) = connection.execute(question["sql"])

@@ -123,10 +123,8 @@ class Model:
 
     async def _profile(self) -> dict[str, bool]:
         """Whether every model that may answer is known for `tool_calling`, and for `structured_output`."""
-        if self._is_small:
-            from .local import calls_tools
-
-            return {"tool_calling": calls_tools(self.name.partition(":")[2]), "structured_output": False}
+        if self._is_small:  # It does better with JSON, which its server holds to a grammar: see docs/local-model.md.
+            return {"tool_calling": False, "structured_output": False}
         routes = await self._routes()
         known = {
             name: all(route.profile.get(name) for route in routes) for name in ("tool_calling", "structured_output")

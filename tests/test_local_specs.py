@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from forelook.core.errors import ModelError, UsageError
-from forelook.models.local import LocalServer, calls_tools, check, serve
+from forelook.models.local import LocalServer, check, serve
 
 
 @pytest.fixture(autouse=True)
@@ -52,24 +52,6 @@ def test_a_bad_spec_gets_one_line(call, spec, cause):
     with pytest.raises(UsageError, match=cause) as raised:
         call(spec)
     assert "\n" not in str(raised.value)
-
-
-@pytest.mark.parametrize(
-    ("spec", "expected"),
-    [
-        ("", True),
-        ("HuggingFaceTB/SmolLM3-3B", True),
-        ("huggingfacetb/smollm3-3b", True),
-        ("ibm-granite/granite-3.3-2b-instruct", True),
-        ("HuggingFaceTB/SmolLM2-1.7B-Instruct", False),
-        ("HuggingFaceTB/SmolLM3-3B/model.gguf", False),
-        ("my model.gguf", False),
-        ("missing.gguf", False),
-    ],
-)
-def test_whether_a_model_calls_tools_is_known_without_fetching_it(spec, expected, tmp_path):
-    assert calls_tools(spec) is expected
-    assert not (tmp_path / "cache").exists()
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):

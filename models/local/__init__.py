@@ -1,5 +1,5 @@
 """A small model served on loopback."""
 
-from .server import LocalServer, calls_tools, check, serve
+from .server import LocalServer, check, serve
 
-__all__ = ["LocalServer", "calls_tools", "check", "serve"]
+__all__ = ["LocalServer", "check", "serve"]

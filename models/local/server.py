@@ -22,7 +22,7 @@ from ...core.errors import ForelookError, ModelError, UsageError, redact, requir
 from ...core.text import one_line, visible
 from . import cache
 from .hub import fetch
-from .sources import HubWeights, Source, named_weights, parse
+from .sources import HubWeights, Source, parse
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,6 @@ _running: dict[Source, tuple[LocalServer, "subprocess.Popen[bytes]"]] = {}
 def check(spec: str) -> None:
     """Raise a UsageError if the text after `local:` can't be served. Nothing is downloaded or started."""
     _check_packages(parse(spec))
-
-
-def calls_tools(spec: str) -> bool:
-    """What `serve(spec).calls_tools` would be. Nothing is downloaded or started."""
-    weights = named_weights(spec)
-    return weights is not None and weights.family.tool_template is not None
 
 
 def serve(spec: str) -> LocalServer:

@@ -73,8 +73,9 @@ _PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 
 def parse(spec: str) -> Source:
     """Read a spec without touching the network. A file on disk wins over a hub file of the same name."""
-    if weights := named_weights(spec):
-        return weights
+    for weights in _CONVERTIBLE:
+        if weights.repo.lower() == (spec or DEFAULT).lower():
+            return weights
     path = os.path.expanduser(spec)
     if os.path.exists(path):
         if problem := gguf_problem(Path(path)):
@@ -88,11 +89,6 @@ def parse(spec: str) -> Source:
         f"There is no model file {spec!r}. After local: put the path of a GGUF file, OWNER/REPO/FILE.gguf, "
         f"or one of {', '.join(weights.repo for weights in _CONVERTIBLE)}."
     )
-
-
-def named_weights(spec: str) -> HubWeights | None:
-    """The convertible model that a spec names, if it names one."""
-    return next((weights for weights in _CONVERTIBLE if weights.repo.lower() == (spec or DEFAULT).lower()), None)
 
 
 def gguf_problem(path: Path) -> str | None:

@@ -106,4 +106,6 @@ def _advice(prompts: Prompts, step: Step) -> str:
         return ""
     if step["repeats"] > 1:
         return prompts("repeating")
+    if step["action"]["tool"] == "sql" and step.get("outcome") == "empty":
+        return prompts.rather("after_no_rows", "after_observation")
     return prompts("after_error" if (step["observation"] or "").startswith("Error:") else "after_observation")

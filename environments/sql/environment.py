@@ -6,6 +6,7 @@ from ...core.records import Action, Outcome
 from ..base import Environment
 from .changes import MISCOUNT
 from .console import Console, arguments_of
+from .results import found_nothing
 
 
 class SqlEnvironment(Environment):
@@ -18,7 +19,7 @@ class SqlEnvironment(Environment):
         return arguments_of(action)
 
     def _outcome_of(self, observation: str) -> str:
-        return "empty" if observation.endswith("(0 rows)") else super()._outcome_of(observation)
+        return "empty" if found_nothing(observation) else super()._outcome_of(observation)
 
     def _refutes(self, observation: str) -> bool:
         return observation.startswith(f"Error: {MISCOUNT}")

@@ -1,6 +1,7 @@
 """The limits on a statement, and how its results are shown to a model."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from .schema.tables import TableId
 CELL_CHARS = 1_000
 ROOM = OBSERVATION_CHARS - 300
 _BLOB_BYTES = 32
+_COUNT = re.compile(r"(?i:(?<![a-z])count(?![a-z]))|[a-z]Count(?![a-z])")
 OFF_LIMITS = "only the rows of the listed tables can be used here. SHOW TABLES and DESCRIBE name tell you about them."
 
 
@@ -69,6 +71,16 @@ def show_rows(columns: Sequence[str], rows: Iterable[Sequence[object]], max_rows
             return "\n".join([*lines, f"(first {count_of(len(lines) - 1)}; there are more)"])
         lines.append(line)
     return "\n".join([*lines, f"({count_of(len(lines) - 1)})"])
+
+
+def found_nothing(shown: str) -> bool:
+    """Whether a result of `show_rows` has no rows, or is what an aggregate makes of none: a count of 0, or NULL."""
+    match shown.split("\n"):
+        case [header, "0", "(1 row)"]:
+            return bool(_COUNT.search(header))
+        case [_, "NULL", "(1 row)"]:
+            return True
+    return shown.endswith("(0 rows)")
 
 
 def count_of(count: int) -> str:

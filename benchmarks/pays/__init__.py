@@ -1,1 +1,1 @@
-"""Does searching pay, and does predicting? docs/does-it-pay.md has the results."""
+"""Does searching pay, and does predicting? The tasks are generated, so no data is needed."""

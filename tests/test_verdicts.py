@@ -1,11 +1,14 @@
 """A `verify` that gives partial credit and a reason, and `stop_at`."""
 
+import re
+
 import pytest
 
 from forelook import MCTS, Adaptive, Beam, BestOfN, Budget, Steps, UsageError, Verdict, create_lats, create_preact
 from forelook.testing import FunctionModel, ScriptedModel
 from support.command import forelook
 from support.graphs import answer, both_ways, by_text, invoke, letters, on
+from support.pages import ROOT
 from support.server import prompt_of
 
 
@@ -123,3 +126,15 @@ def test_an_agents_lesson_is_written_from_the_reason_of_its_check():
     output = create_preact(model, [], verify=verify, trials=2).invoke("t")
     assert (output["answer"], output["stop_reason"]) == ("42", "solved")
     assert "Give digits." in model.prompts[1]
+
+
+def test_the_readmes_first_search_tells_the_model_what_to_mend(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    server.script(
+        "Do come to our shop by the lake this Saturday for a sale of fine tea!", "Oolong by the lake, Saturday."
+    )
+    command = re.search(r"forelook (search .*)", (ROOT / "README.md").read_text(encoding="utf-8"))[1].split()
+    where = "--model", "openai:m", "--base-url", server.url, "--store", tmp_path / "runs.db"
+    output = forelook(*command, *where, "--json").json
+    assert ([node["score"] for node in output["tree"]], output["stop_reason"]) == ([4.55, 10], "solved")
+    assert 'lacks the word "oolong". It has an exclamation mark. It is 9 characters' in prompt_of(server.requests[1])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from forelook import open_store
 
-from . import cost, latency, schema
+from . import cost, growth, latency, schema
 from .scripted import loopback_server
 
 
@@ -24,8 +24,8 @@ def main(chosen: list[str]) -> None:
             "uneven": latency.uneven(url, store),
             "rollouts": latency.rollouts(url, store),
             "cpu": cost.cpu(store),
-            "growth": cost.growth(),
-            "snapshots": cost.snapshots(),
+            "growth": growth.strategies(),
+            "snapshots": growth.snapshots(),
             "schema": schema.start(Path(folder)),
             "imports": cost.imports(),
         }

@@ -35,11 +35,14 @@ def beam(url: str, store: Any) -> Iterator[Figure]:
             "a bare `Send` graph": lambda: bare.invoke({"task": task, "depth": 0, "beam": [""]}, new_thread()),
             "treequest, threaded by its caller": partial(treequest_beam, model, task, threads=True),
         }
-        times = medians(contestants, 5)
+        times = medians(contestants, 9)
     slow = {"treequest": partial(treequest_beam, model, task, threads=False)}
     times |= medians({**slow, "a sequential loop": partial(sequential_loop, model, task)}, 1)
     for name, seconds in times.items():
-        yield Figure(f"Beam ÷ six replies: {name}", seconds / 1.2, at_most=1.10 if "Forelook" in name else None)
+        yield Figure(f"Beam ÷ six replies: {name}", seconds / 1.2)
+    for name in ("Forelook, sync", "Forelook, async"):
+        ratio = times[name] / times["treequest, threaded by its caller"]
+        yield Figure(f"Beam: {name} ÷ threaded treequest", ratio, at_most=1)
 
 
 def uneven(url: str, store: Any) -> Iterator[Figure]:

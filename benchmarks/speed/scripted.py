@@ -9,10 +9,34 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Self
+
+from forelook.testing import FunctionModel
+
+NOTES = {
+    "matched": 1,
+    "reflection": "As hoped.",
+    "thought": "Go on.",
+    "predictions": [
+        {"outcome": "ok", "if": "it is there", "then": "take it"},
+        {"outcome": "empty", "if": "it is not", "then": "look on"},
+    ],
+}
+"""What an agent writes beside each action."""
 
 _WAIT = re.compile(r"\[wait ([\d.]+)\]")
 _serial = itertools.count()
+
+
+class Instant(FunctionModel):
+    """A model that answers at once."""
+
+    def _record(self, messages: Any) -> str:
+        """Keeps no prompts, which would be most of the memory measured."""
+        return "\n\n".join(message.content for message in messages)
+
+    def bind_tools(self, *args: Any, **options: Any) -> Self:
+        return self
 
 
 def reply_to(prompt: str) -> dict[str, Any]:
@@ -26,8 +50,7 @@ def reply_to(prompt: str) -> dict[str, Any]:
     if '"action"' not in prompt:
         return {"reflection": f"Lesson {seed}."}
     action = {"tool": "look", "args": {"query": f"item {next(_serial)}"}}
-    predictions = [{"if": "it is there", "then": "take it"}, {"if": "it is not", "then": "look on"}]
-    return {"matched": 1, "reflection": "As hoped.", "thought": "Go on.", "action": action, "predictions": predictions}
+    return {**NOTES, "action": action}
 
 
 def look(query: str) -> str:

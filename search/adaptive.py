@@ -10,7 +10,7 @@ from dataclasses import KW_ONLY, dataclass
 from random import Random
 from typing import Any
 
-from .experience import Choice, Experience
+from .experience import MEMORY, Choice, Experience
 from .strategy import MostCandidates, Move, Parallel, Size, Strategy
 from .tree import Tree
 
@@ -45,7 +45,7 @@ class Adaptive(Strategy):
         total = memo.get("asked", len(last))
         # A reply that was unreadable or a repeat leaves no node, yet it says that its move did not pay.
         brought = Counter((node["parent"], node.get("source", -1)) for node in tree.nodes[memo.get("seen", 0) :])
-        wasted = [*_choices(memo.get("wasted", ())), *(Counter(last) - brought).elements()]
+        wasted = [*_choices(memo.get("wasted", ())), *(Counter(last) - brought).elements()][-MEMORY:]
         remembered = {"asked": total, "seen": len(tree.nodes), "wasted": list(map(list, wasted))}
         count = min(self.parallel, self.n - total)
         if count <= 0:

@@ -13,6 +13,8 @@ from .tree import Node, Tree
 Choice = tuple[int | None, int]
 """The draft to revise, or None for a fresh sample, and the proposer to ask."""
 
+MEMORY = 100
+"""How many of the newest candidates are learned from. With no such limit, each step would cost more than the last."""
 _CONFIDENCE = 8
 """How many times each piece of evidence counts. A search is too short to explore for long."""
 _WINS_PER_POINT = 4
@@ -47,14 +49,16 @@ class Experience:
         """`wasted` lists the requests that brought no new candidate, and `n` is the most that the search may make."""
         self._patience = min(2.0, max(0.5, n / 12))
         """The wins that revising starts with. It then has about a fifth of the search in which to show a gain."""
-        self._drafts = [node for node in tree.nodes if tree.viable(node)]
+        older, newest = tree.nodes[:-MEMORY], tree.nodes[-MEMORY:]
+        remembered = [max(older, key=_worth), *newest] if older else newest
+        self._drafts = [node for node in remembered if tree.viable(node)]
         self._fresh = _Record(3, 7)
         self._revising = [_Record(0, 0.25) for _ in range(tree.proposers)]
         self._quality = [_Record(1, 1) for _ in range(tree.proposers)]
         """How near each proposer's candidates come to the best score before them."""
         self._failed_revisions: Counter[int] = Counter()
         best = None
-        for node in tree.nodes:
+        for node in remembered:
             score = _worth(node)
             if "source" in node and best is not None:  # A draft that a person added has no source.
                 self._learn_of_move(node["parent"], node["source"], score - best)

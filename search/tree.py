@@ -77,8 +77,9 @@ class Tree:
         """The node that should be the answer. Of equals, it is the one that was proposed most often, and then first."""
         eligible = [node for node in self.nodes if node["status"] not in ("dropped", "vetoed")]
         rivals = self._most_complete([node for node in eligible if node["status"] == "solved"] or eligible)
-        top = max((value for value in map(worth, rivals) if value is not None), default=None)
-        tied = [node for node in rivals if worth(node) == top]
+        values = list(map(worth, rivals))
+        top = max((value for value in set(values) if value is not None), default=None)
+        tied = [node for node, value in zip(rivals, values, strict=True) if value == top]
         return max(tied, key=lambda node: node.get("copies", 1), default=None)
 
     def _most_complete(self, nodes: list[Node]) -> list[Node]:

@@ -48,7 +48,7 @@ class Vote(Strategy):
     def move(self, tree: Tree, memo: Mapping[str, Any]) -> Move:
         # A sample that could not be read leaves no node, so the tree does not say how many were asked for.
         asked = memo.get("asked", self.width())
-        missing = self.lead - _margin(tally(tree.nodes))
+        missing = self.lead - _margin(_votes(tree.nodes))
         count = min(missing, self.n - asked)
         if count <= 0:
             return Move(stop="agreed" if missing <= 0 else "max_steps", memo={"asked": asked})
@@ -58,10 +58,11 @@ class Vote(Strategy):
         return Size(self.n, self.n)
 
     def pick(self, tree: Tree) -> Node | None:
-        winner = next(iter(tally(tree.nodes)), None)
-        if winner is None or any(node["status"] == "solved" for node in tree.nodes):
+        votes = _votes(tree.nodes)
+        if not votes or "solved" in map(itemgetter("status"), tree.nodes):
             return tree.best()
-        return max((node for node in _voters(tree.nodes) if node["ballot"] == winner), key=itemgetter("copies"))
+        winner = max(votes, key=votes.__getitem__)
+        return max(_voters(node for node in tree.nodes if node.get("ballot") == winner), key=itemgetter("copies"))
 
     def doubts(self, tree: Tree) -> list[str]:
         votes = tally(tree.nodes)
@@ -78,10 +79,14 @@ class Vote(Strategy):
 
 def tally(nodes: Iterable[Node]) -> dict[str, int]:
     """The votes for each answer, most first. Of two that tie, the one that was given first comes first."""
+    return dict(sorted(_votes(nodes).items(), key=itemgetter(1), reverse=True))
+
+
+def _votes(nodes: Iterable[Node]) -> dict[str, int]:
     votes: dict[Any, int] = {}
     for node in _voters(nodes):
         votes[node["ballot"]] = votes.get(node["ballot"], 0) + node["copies"]
-    return dict(sorted(votes.items(), key=itemgetter(1), reverse=True))
+    return votes
 
 
 def _voters(nodes: Iterable[Node]) -> list[Node]:
@@ -89,5 +94,5 @@ def _voters(nodes: Iterable[Node]) -> list[Node]:
 
 
 def _margin(votes: Mapping[str, int]) -> int:
-    first, second, *_ = (*votes.values(), 0, 0)
+    first, second, *_ = (*sorted(votes.values(), reverse=True), 0, 0)
     return first - second

@@ -55,6 +55,13 @@ def test_it_turns_to_fresh_samples_when_revising_does_not_pay():
     assert sum(fresh[:6]) <= 2 and sum(fresh[12:]) >= 9
 
 
+def test_a_long_search_still_revises_a_good_draft_from_its_start():
+    scores = iter([9])
+    output = search(lambda parent: next(scores, 1), strategy=Adaptive(250))
+    assert {node["parent"] for node in output["tree"][110:]} == {None, 0}
+    assert output["best"] == 0
+
+
 @pytest.mark.parametrize("bad", [0, 1])
 def test_it_leaves_a_useless_proposer_alone(bad):
     output = search(*([useless, climbs] if bad == 0 else [climbs, useless]))

@@ -38,9 +38,8 @@ async def expand(search: Search, state: LatsState, run: Run) -> Update:
             frontier.append(rest)
         if answered:
             proposed = [node for each in answered for node in proposals[each.label] or ()]
-            repeated, new = _without_repeats(
-                proposed, tree.children[order["parent"]], state["settings"]["drop_similar"]
-            )
+            siblings = [node for node in tree.nodes if node["parent"] == order["parent"]]
+            repeated, new = _without_repeats(proposed, siblings, state["settings"]["drop_similar"])
             changes += [*repeated, *_add_children(tree, order, new, next_id, run)]
             next_id += len(new)
     return {

@@ -32,13 +32,15 @@ async def expand(search: Search, state: LatsState, run: Run) -> Update:
     next_id = len(tree.nodes)
     changes: list[Node] = []
     frontier = []
+    parents = {order["parent"] for order in state["frontier"]}
+    earlier = [node for node in tree.nodes if node["parent"] in parents]  # `tree.children` would group every node.
     for order in state["frontier"]:
         answered = [each for each in purchases if each.order is order and proposals[each.label] is not None]
         if (rest := _rest_of(order, answered))["count"] > 0:
             frontier.append(rest)
         if answered:
             proposed = [node for each in answered for node in proposals[each.label] or ()]
-            siblings = [node for node in tree.nodes if node["parent"] == order["parent"]]
+            siblings = [node for node in earlier if node["parent"] == order["parent"]]
             repeated, new = _without_repeats(proposed, siblings, state["settings"]["drop_similar"])
             changes += [*repeated, *_add_children(tree, order, new, next_id, run)]
             next_id += len(new)

@@ -16,7 +16,7 @@ from langchain_core.messages import AIMessage
 import forelook
 from forelook import Beam, Budget, create_lats, create_preact
 
-from .measuring import Figure, medians, new_thread
+from .measuring import Figure, medians, run_anew
 from .peers import send_graph
 from .scripted import NOTES, Instant, look, reply_to
 
@@ -38,11 +38,8 @@ def _tool_caller(notes: dict[str, Any]) -> Instant:
 def cpu(store: Any) -> Iterator[Figure]:
     from langchain.agents import create_agent
 
-    model, task, chat = (
-        Instant(function=reply_to),
-        {"task": "A task."},
-        {"messages": [{"role": "user", "content": "A task."}]},
-    )
+    model = Instant(function=reply_to)
+    task, chat = {"task": "A task."}, {"messages": [{"role": "user", "content": "A task."}]}
     agent = partial(create_preact, tools=[look], max_steps=_STEPS, checkpointer=store)
     runs: dict[str, tuple[Any, dict[str, Any]]] = {
         "search": (create_lats(model, strategy=Beam(10, 3, 2), budget=Budget(calls=None), checkpointer=store), task),
@@ -51,14 +48,10 @@ def cpu(store: Any) -> Iterator[Figure]:
         "text": (agent(model, tool_calling="text"), task),
         "theirs": (create_agent(_tool_caller({}), [look], checkpointer=store), chat),
     }
-    times = medians({name: partial(_run, *run) for name, run in runs.items()}, 25, time.process_time)
+    times = medians({name: partial(run_anew, *run) for name, run in runs.items()}, 25, time.process_time)
     yield Figure("CPU for a call ÷ a bare `Send` graph's", times["search"] / times["bare"], at_most=2)
     yield Figure("CPU for a native PreAct step ÷ `create_agent`'s", times["native"] / times["theirs"], at_most=1.5)
     yield Figure("CPU for a PreAct step written as text ÷ `create_agent`'s", times["text"] / times["theirs"], at_most=2)
-
-
-def _run(graph: Any, given: dict[str, Any]) -> None:
-    graph.invoke(given, new_thread())
 
 
 def imports() -> Iterator[Figure]:

@@ -13,7 +13,7 @@ from pydantic import SecretStr
 
 from forelook import MCTS, Beam, Budget, create_lats
 
-from .measuring import Figure, medians, new_thread
+from .measuring import Figure, medians, new_thread, run_anew
 from .peers import send_graph, sequential_loop, treequest_beam
 
 
@@ -21,18 +21,14 @@ def _model(url: str) -> ChatOpenAI:
     return ChatOpenAI(model="scripted", base_url=url, api_key=SecretStr("dummy"))
 
 
-def _run(graph: Any, task: str) -> None:
-    graph.invoke({"task": task}, new_thread())
-
-
 def beam(url: str, store: Any) -> Iterator[Figure]:
     model, task = _model(url), "A task. [wait 0.2]"
     graph, bare = create_lats(model, strategy=Beam(3, 3, 2), checkpointer=store), send_graph(model, store, 3)
     with asyncio.Runner() as loop:
         contestants: dict[str, Callable[[], object]] = {
-            "Forelook, sync": partial(_run, graph, task),
+            "Forelook, sync": partial(run_anew, graph, {"task": task}),
             "Forelook, async": lambda: loop.run(graph.ainvoke({"task": task}, new_thread())),
-            "a bare `Send` graph": lambda: bare.invoke({"task": task, "depth": 0, "beam": [""]}, new_thread()),
+            "a bare `Send` graph": partial(run_anew, bare, {"task": task, "depth": 0, "beam": [""]}),
             "treequest, threaded by its caller": partial(treequest_beam, model, task, threads=True),
         }
         times = medians(contestants, 9)
@@ -58,7 +54,7 @@ def uneven(url: str, store: Any) -> Iterator[Figure]:
         texts = [f"Candidate {at}. [wait {wait}]" for at, wait in enumerate(waits)]
         propose = partial(lambda attempt, n, given: given, given=texts)
         graph = create_lats(propose, _model(url), strategy=Beam(1, 60, 1), concurrency=8, checkpointer=store)
-        seconds = medians({"": partial(_run, graph, "A task.")}, 1)[""]
+        seconds = medians({"": partial(run_anew, graph, {"task": "A task."})}, 1)[""]
         ratios.append(seconds / max(slots))
         bounds.append(seconds / (sum(waits) / 8))
     yield Figure("Uneven replies ÷ the ideal schedule in that order", fmean(ratios), at_most=1.25)
@@ -68,7 +64,8 @@ def uneven(url: str, store: Any) -> Iterator[Figure]:
 def rollouts(url: str, store: Any) -> Iterator[Figure]:
     def search(parallel: int) -> None:
         strategy = MCTS(depth=5, branch_factor=3, rollouts=16, parallel=parallel)
-        _run(create_lats(model, strategy=strategy, budget=Budget(calls=None), checkpointer=store), "A task. [wait 0.1]")
+        graph = create_lats(model, strategy=strategy, budget=Budget(calls=None), checkpointer=store)
+        run_anew(graph, {"task": "A task. [wait 0.1]"})
 
     model = _model(url)
     times = medians({"one": partial(search, 1), "four": partial(search, 4)}, 1)

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import median
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 
@@ -40,3 +41,7 @@ def medians(
 
 def new_thread() -> RunnableConfig:
     return {"configurable": {"thread_id": uuid.uuid4().hex}}
+
+
+def run_anew(graph: Any, given: dict[str, Any]) -> None:
+    graph.invoke(given, new_thread())
